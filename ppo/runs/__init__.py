@@ -1,0 +1,1 @@
+"""The run folder: what is in it, and what it says. Imports neither torch nor Ray."""

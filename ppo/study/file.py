@@ -1,0 +1,72 @@
+"""Read a study from YAML."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from ppo.errors import PpoError
+from ppo.shipped import STUDIES
+from ppo.study.schema import Study
+from ppo.study.strict import first_problem
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000
+
+
+def load_study(name: str | Path) -> Study:
+    """Load a study file, or a shipped study by its name."""
+    path = Path(name) if Path(name).is_file() else STUDIES / f"{name}.yaml"
+    if not path.is_file():
+        shipped = ", ".join(sorted(file.stem for file in STUDIES.glob("*.yaml")))
+        raise PpoError(f"{name}: no such study file, and not a shipped study ({shipped})")
+    if path.stat().st_size > MAX_BYTES:
+        raise PpoError(f"{path}: a study file may hold at most {MAX_BYTES:,} bytes")
+    try:
+        settings = yaml.load(path.read_bytes(), _Loader)
+        if not isinstance(settings, dict):
+            raise PpoError("a study is a mapping with keys such as noises and models")
+        return parse_study({"name": path.stem} | _anchored(settings, path.resolve().parent, [MAX_VALUES]))
+    except (yaml.YAMLError, RecursionError, PpoError) as error:
+        raise PpoError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def parse_study(settings: dict[str, Any]) -> Study:
+    try:
+        return Study.model_validate(settings)
+    except ValidationError as error:
+        raise PpoError(first_problem(error)) from error
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if len(set(keys)) < len(keys):
+            raise PpoError(f"the key {max(keys, key=keys.count)!r} is given twice")
+        return super().construct_mapping(node, deep)
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        # YAML reads 5:10 as 310, in base 60. Here it is a range of SNRs.
+        return node.value if ":" in node.value else super().construct_yaml_int(node)
+
+    def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
+        return node.value if ":" in node.value else super().construct_yaml_float(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
+
+
+def _anchored(value: Any, folder: Path, budget: list[int], key: object = None) -> Any:
+    """Make paths absolute from the study's folder, since trials run elsewhere. The budget stops alias bombs."""
+    budget[0] -= 1
+    if budget[0] < 0:
+        raise PpoError(f"a study may hold at most {MAX_VALUES:,} values")
+    if isinstance(value, dict):
+        return {name: _anchored(item, folder, budget, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, folder, budget) for item in value]
+    if isinstance(value, str) and (key == "path" or ".py:" in value):
+        return str(folder / Path(value).expanduser())
+    return value

@@ -1,0 +1,269 @@
+"""The keys of a study file, with their defaults and limits."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from ppo.errors import unknown
+from ppo.plugins import is_plugin
+from ppo.study.strict import Strict
+
+MAX_WINDOW = 65_536
+MAX_TRIALS = 10_000
+
+BASELINES = ("gain", "wiener", "butterworth", "subtraction", "moving-subtraction", "shrinkage")
+ON_A_BASIS = ("po", "ppo1", "ppo2", "ppo3", "spline-map")
+ADAPTIVE = ("default", "fast")
+MODELS = (*ADAPTIVE, *ON_A_BASIS, "dae1", "dae2", "dae3", *BASELINES)
+
+NOISES_AT_AN_SNR = ("white", "pink", "brown", "blue", "hum", "impulses", "recorded")
+NOISES = ("clean", "shuffle", "outliers", *NOISES_AT_AN_SNR, "pairs", "noisy-only")
+
+Scaling = Literal["level", "standard", "minmax"]
+Option = bool | int | float | str
+Positive = Annotated[float, Field(gt=0)]
+Decibels = Annotated[float, Field(ge=-60, le=120)]
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+def _short(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+class BasisSpec(Strict):
+    shorthand = "kind"
+
+    kind: str = "fourier"
+    options: dict[str, Option] = {}
+
+    @property
+    def label(self) -> str:
+        return "-".join([_short(self.kind), *map(str, self.options.values())])
+
+
+class ModelSpec(Strict):
+    shorthand = "name"
+
+    name: str
+    basis: BasisSpec | None = None
+    """For the models on a basis. Left out, the model is tried on each of the study's `bases`."""
+    threshold: Annotated[float, Field(ge=0)] | None = None
+    """For `po`. 0 passes all; left out, validation chooses."""
+    network: str | None = None
+    """For `ppo1`-`ppo3`: the user's own weight network, as `module:object`."""
+    frame: Annotated[int, Field(ge=16, le=8192)] | None = None
+    weights: Literal["unit", "complex"] | None = None
+    """These two are for `default` and `fast`. Left out, validation chooses."""
+    label: str = ""
+    """The name in results."""
+
+    @model_validator(mode="after")
+    def _fits_the_model(self) -> Self:
+        if self.name not in MODELS:
+            raise ValueError(unknown("model", self.name, MODELS))
+        takers = {
+            "basis": ON_A_BASIS,
+            "threshold": ("po",),
+            "network": ("ppo1", "ppo2", "ppo3"),
+            "frame": ADAPTIVE,
+            "weights": ADAPTIVE,
+        }
+        for key, names in takers.items():
+            if getattr(self, key) is not None and self.name not in names:
+                raise ValueError(f"{key} applies to {', '.join(names)}, not to {self.name}")
+        if self.frame and self.frame & (self.frame - 1):
+            raise ValueError(f"frame must be a power of two, not {self.frame}")
+        return self
+
+    @property
+    def learns(self) -> bool:
+        """Trained by gradient descent, so that it has epochs and a learning rate."""
+        return self.name not in ("po", *BASELINES)
+
+    def resolved(self, basis: BasisSpec | None, name_the_basis: bool) -> "ModelSpec":
+        threshold = None if self.threshold is None else f"{self.threshold:g}" if self.threshold else "all"
+        details = [threshold, self.network and _short(self.network), self.frame, self.weights]
+        parts = [self.label] if self.label else [self.name, *details]
+        parts.append(basis.label if basis and name_the_basis else None)
+        return self.model_copy(update={"basis": basis, "label": "-".join(str(part) for part in parts if part)})
+
+
+class NoiseSpec(Strict):
+    shorthand = "kind"
+
+    kind: str
+    snr_db: tuple[Decibels, Decibels] | None = None
+    """Against the power of the whole recording; drawn uniformly between the two."""
+    path: Path | None = None
+    """The noise recordings (`recorded`), the noisy partners (`pairs`), or a noise-only clip (`noisy-only`)."""
+    options: dict[str, Option] = {}
+
+    @field_validator("snr_db", mode="before")
+    @classmethod
+    def _one_number_or_two(cls, value: Any) -> Any:
+        ends = value.split(":") if isinstance(value, str) else [value] if isinstance(value, int | float) else value
+        return [*ends, *ends] if isinstance(ends, list | tuple) and len(ends) == 1 else ends
+
+    @model_validator(mode="after")
+    def _fits_the_kind(self) -> Self:
+        if self.kind not in NOISES and not is_plugin(self.kind):
+            raise ValueError(unknown("noise", self.kind, NOISES))
+        if self.snr_db and self.kind in NOISES and self.kind not in NOISES_AT_AN_SNR:
+            raise ValueError(f"{self.kind} has its own level: leave the SNR out")
+        if self.snr_db and self.snr_db[0] > self.snr_db[1]:
+            raise ValueError("the SNR range must run from low to high")
+        if self.kind in ("recorded", "pairs") and not self.path:
+            raise ValueError(f"{self.kind} needs a path")
+        if self.path and self.kind not in ("recorded", "pairs", "noisy-only"):
+            raise ValueError(f"{self.kind} takes no path")
+        return self
+
+    @property
+    def label(self) -> str:
+        parts = [_short(self.kind), *map(str, self.options.values())]
+        if self.kind == "recorded" and self.path:
+            parts.append(self.path.stem)
+        if self.snr_db:
+            parts.append("to".join(f"{end:g}" for end in dict.fromkeys(self.snr_db)) + "dB")
+        return "-".join(parts)
+
+
+class DataSpec(Strict):
+    rate_hz: Positive | None = None
+    """The rate of files that state none. Files at another rate are brought to it."""
+    resample: Literal["soxr", "decimate"] = "soxr"
+    window: Annotated[int, Field(ge=16, le=MAX_WINDOW)] | None = None
+    split: Literal["groups", "windows"] = "groups"
+    highpass_hz: Positive | None = None
+    columns: Annotated[tuple[str, ...], OneOrMany] | None = None
+
+
+class TrainingSpec(Strict):
+    epochs: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    minutes: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    """A trial ends at whichever of the two comes first; with neither, after five minutes."""
+    batch_size: Annotated[int, Field(ge=1, le=8192)] | None = None
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 120.0
+
+
+class AshaSpec(Strict):
+    grace_epochs: Annotated[int, Field(ge=1)] = 5
+    reduction: Annotated[int, Field(ge=2, le=100)] = 3
+
+
+class SearchSpec(Strict):
+    shorthand = "kind"
+
+    kind: Literal["grid", "random", "optuna"] = "grid"
+    samples: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 8
+    """For `random` and `optuna`: learning rates a model, between the least and the greatest listed."""
+    asha: AshaSpec | None = None
+
+
+class ResourceSpec(Strict):
+    """What one trial takes. Left out, it is worked out from the allocation."""
+
+    cpus: Annotated[int, Field(ge=1, le=1024)] | None = None
+    gpus: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class Condition(Strict):
+    """One noise under one scaling: the models within it are scored on the same frozen sets."""
+
+    noise: NoiseSpec
+    scaling: Scaling = "level"
+
+    @property
+    def key(self) -> str:
+        return slug(f"{self.noise.label}_{self.scaling}")
+
+
+class Trial(Strict):
+    """One model to fit."""
+
+    id: str
+    model: ModelSpec
+    condition: Condition
+    learning_rate: float | None = None
+    """None for the model's own, and for models that have none."""
+
+
+class Study(Strict):
+    name: str = "study"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    data: DataSpec = Field(default_factory=DataSpec)
+    noises: Annotated[tuple[NoiseSpec, ...], Field(min_length=1, max_length=32), OneOrMany]
+    scalings: Annotated[tuple[Scaling, ...], Field(min_length=1), OneOrMany] = ("level",)
+    models: Annotated[tuple[ModelSpec, ...], Field(min_length=1, max_length=256), OneOrMany] = Field(
+        default_factory=lambda: (ModelSpec(name="default"),)
+    )
+    bases: Annotated[tuple[BasisSpec, ...], Field(min_length=1, max_length=64), OneOrMany] = Field(
+        default_factory=lambda: (BasisSpec(),)
+    )
+    learning_rates: Annotated[tuple[Positive, ...], OneOrMany] = ()
+    baselines: bool = True
+    """Whether the classical filters join every comparison. The constant gain always does."""
+    training: TrainingSpec = Field(default_factory=TrainingSpec)
+    search: SearchSpec = Field(default_factory=SearchSpec)
+    resources: ResourceSpec = Field(default_factory=ResourceSpec)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        lists = {
+            "noises and scalings": [condition.key for condition in self.conditions],
+            "models": [slug(model.label) for model in self.contenders],
+            "learning_rates": [f"{rate:g}" for rate in self.learning_rates],
+        }
+        for key, names in lists.items():
+            if len(set(names)) < len(names):
+                raise ValueError(f"{key}: {max(names, key=names.count)} is listed twice")
+        if self.search.kind != "grid" and len(self.learning_rates) < 2:
+            raise ValueError(f"{self.search.kind} search needs two learning_rates: the ends of the range")
+        rates = len(self.learning_rates) if self.search.kind == "grid" else self.search.samples
+        if (count := len(self.conditions) * len(self.contenders) * max(rates, 1)) > MAX_TRIALS:
+            raise ValueError(f"up to {count:,} trials is over the limit of {MAX_TRIALS:,}: split the study")
+        if len(self.noises) > 1 and any(noise.kind in ("pairs", "noisy-only") for noise in self.noises):
+            raise ValueError("pairs and noisy-only describe the data itself, so they take a study of their own")
+        return self
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition(noise=noise, scaling=scaling) for noise in self.noises for scaling in self.scalings]
+
+    @property
+    def contenders(self) -> list[ModelSpec]:
+        """Every model in a comparison, with its basis and label filled in; the baselines come last."""
+        listed = []
+        for model in self.models:
+            if model.name not in ON_A_BASIS:
+                listed.append(model.resolved(None, False))
+            elif model.basis:
+                listed.append(model.resolved(model.basis, not model.label))
+            else:
+                listed += [model.resolved(b, len(self.bases) > 1 or b.kind != "fourier") for b in self.bases]
+        added = [name for name in (BASELINES if self.baselines else ("gain",)) if all(m.name != name for m in listed)]
+        return listed + [ModelSpec(name=name, label=name) for name in added]
+
+    def grid(self) -> list[Trial]:
+        """The trials of a grid search."""
+        return [
+            Trial(
+                id=slug(f"{model.label}_{condition.key}" + (f"_lr{rate:g}" if rate else "")),
+                model=model,
+                condition=condition,
+                learning_rate=rate,
+            )
+            for condition in self.conditions
+            for model in self.contenders
+            for rate in (self.learning_rates if model.learns and self.learning_rates else (None,))
+        ]
+
+
+def slug(text: str) -> str:
+    """Make text safe as a folder name."""
+    return re.sub(r"[^\w.-]+", "-", text).lstrip(".-")
