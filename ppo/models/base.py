@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ppo.study import ModelSpec
+
 Pair = tuple[Tensor, Tensor]
 """A noisy signal and its target, time last."""
 
@@ -30,6 +32,11 @@ class Model(nn.Module):
 
     stride: int = 1
     """With no `window`: a signal cut at multiples of this, with `context` to spare, gives the same output."""
+
+    @classmethod
+    def from_spec(cls, spec: ModelSpec, window: int, relative: bool) -> "Model":
+        """The untrained model that a study names. With `relative`, its output must scale with its input."""
+        return cls()
 
     def config(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON values. With the state dict they rebuild the model."""

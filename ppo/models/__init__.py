@@ -1,0 +1,1 @@
+"""The filters, as plain `nn.Module`s."""

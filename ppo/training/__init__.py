@@ -1,0 +1,1 @@
+"""Fitting one trial. `ppo train` and a sweep share all of it."""
