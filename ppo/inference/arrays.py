@@ -1,0 +1,79 @@
+"""From whatever array the user holds to rows of a tensor, and back."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppo.errors import PpoError
+
+
+def as_tensor(signal: Any) -> Tensor:
+    """Floating point, in the same units, sharing memory where it can."""
+    tensor = signal if isinstance(signal, Tensor) else _from_numpy(signal)
+    if tensor.is_complex():
+        raise PpoError("the signal is complex: pass its real and imaginary parts as two channels")
+    if tensor.ndim == 0 or tensor.numel() == 0:
+        raise PpoError(f"the signal has shape {tuple(tensor.shape)}: it needs at least one sample along an axis")
+    if tensor.is_floating_point():
+        return tensor
+    return tensor.float() if tensor.element_size() <= 2 else tensor.double()
+
+
+def _from_numpy(signal: Any) -> Tensor:
+    try:
+        if isinstance(signal, np.ma.MaskedArray):
+            signal = signal.astype(np.result_type(signal.dtype, np.float32)).filled(np.nan)
+        array = np.asarray(signal)
+        if array.dtype.kind not in "iufcO":
+            raise TypeError(f"it holds {array.dtype}")
+        if array.dtype in (object, np.longdouble):
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise PpoError(f"the signal must be a rectangular array of numbers: {error}") from error
+    if not array.dtype.isnative or any(stride < 0 or stride % array.itemsize for stride in array.strides):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    # torch warns of read-only arrays, but nothing here writes to its input.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array)
+
+
+def like(signal: Any, result: Tensor) -> Any:
+    """The result in the signal's own kind of container."""
+    if isinstance(signal, Tensor):
+        return result
+    array = result.numpy()
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(signal, pandas.Series):
+        return pandas.Series(array, index=signal.index, name=signal.name)
+    if pandas and isinstance(signal, pandas.DataFrame):
+        return pandas.DataFrame(array, index=signal.index, columns=signal.columns)
+    if isinstance(signal, np.ma.MaskedArray):
+        return np.ma.array(array, mask=np.ma.getmaskarray(signal).copy())
+    return array.tolist() if isinstance(signal, list | tuple) else array
+
+
+def time_axis(shape: tuple[int, ...], axis: int | None, window: int | None) -> int:
+    """The given axis, else the last, unless that looks like the channels of a (time, channels) array."""
+    if axis is not None:
+        if not -len(shape) <= axis < len(shape):
+            raise PpoError(f"a signal of shape {shape} has no axis {axis}")
+        return axis
+    if len(shape) > 1 and shape[-1] != window:
+        rows, length = shape[-2:]
+        if length < 16 <= rows or (length <= 64 and rows > 20 * length):
+            raise PpoError(
+                f"shape {shape} would be {rows:,} signals of {length} samples, since time is the last axis: "
+                f"transpose it or pass axis={len(shape) - 2}; pass axis=-1 if it is meant"
+            )
+    return -1
+
+
+def along(axis: int, signal: Tensor, apply: Callable[[Tensor], Tensor]) -> Tensor:
+    """Apply a function of (rows, time) to a signal of any shape."""
+    moved = signal.movedim(axis, -1)
+    return apply(moved.reshape(-1, moved.shape[-1])).reshape(moved.shape).movedim(-1, axis)

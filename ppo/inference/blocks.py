@@ -1,0 +1,67 @@
+"""Signals as streams of blocks (rows, time), so that memory does not grow with their length."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+import torch
+from torch import Tensor
+
+Blocks = Iterator[Tensor]
+
+
+class Tape:
+    """Reads a stream in lengths of the reader's choosing."""
+
+    def __init__(self, blocks: Iterable[Tensor]) -> None:
+        self._blocks = iter(blocks)
+        self._rest: Tensor | None = None
+
+    def stream(self, length: int) -> Blocks:
+        """The next `length` samples, or as many as are left."""
+        while length > 0:
+            block = next(self._blocks, None) if self._rest is None else self._rest
+            if block is None:
+                return
+            self._rest = block[:, length:] if block.shape[1] > length else None
+            if block.shape[1]:
+                yield block[:, :length]
+            length -= block.shape[1]
+
+    def take(self, length: int) -> Tensor | None:
+        """The same as one block. None at the end."""
+        parts = list(self.stream(length))
+        return joined(parts, dim=1) if parts else None
+
+
+def joined(parts: list[Tensor], dim: int) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
+
+
+def beside(blocks: Blocks, process: Callable[[Blocks], Blocks]) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pair each block that `process` yields with the stretch of input that it stands for."""
+    waiting: deque[Tensor] = deque()
+
+    def remembered() -> Blocks:
+        for block in blocks:
+            waiting.append(block)
+            yield block
+
+    originals = Tape(iter(lambda: waiting.popleft() if waiting else None, None))
+    for result in process(remembered()):
+        original = originals.take(result.shape[1])
+        assert original is not None
+        yield original, result
+
+
+def with_margins(blocks: Blocks, size: int, margin: int) -> Iterator[tuple[Tensor, slice]]:
+    """Cut a stream every `size` samples; yield each piece with `margin` more on both sides, and where it lies in that.
+
+    >>> [(wide.tolist()[0], own.start, own.stop) for wide, own in with_margins(iter([torch.arange(7)[None]]), 3, 1)]
+    [([0, 1, 2, 3], 0, 3), ([2, 3, 4, 5, 6], 1, 4), ([5, 6], 1, 4)]
+    """
+    tape = Tape(blocks)
+    wide, start = tape.take(size + margin), 0
+    while wide is not None and wide.shape[1] > start:
+        yield wide, slice(start, start + size)
+        dropped = max(start + size - margin, 0)
+        wide, start = joined([wide[:, dropped:], *tape.stream(size)], dim=1), start + size - dropped
