@@ -1,0 +1,39 @@
+"""The paper's fully connected networks."""
+
+from itertools import pairwise
+
+from torch import nn
+
+from ppo.bases.base import whole_number
+from ppo.errors import PpoError
+
+MAX_WEIGHTS = 500_000_000
+PAPER_WINDOW = 4800
+PAPER_WIDTHS = (3200, 2432, 2048)
+
+
+def encoder_widths(window: int, depth: int) -> list[int]:
+    """The outputs of the paper's `depth` mappings, in proportion to the window.
+
+    >>> encoder_widths(4800, 2), encoder_widths(600, 3)
+    ([2432, 2048], [400, 304, 256])
+    """
+    whole_number("depth", depth, 1, len(PAPER_WIDTHS))
+    return [max(1, round(width * window / PAPER_WINDOW)) for width in PAPER_WIDTHS[-depth:]]
+
+
+def dense_network(widths: list[int]) -> nn.Sequential:
+    """Affine maps with ReLU between them, starting as Keras starts them: Glorot's weights and no bias."""
+    if (count := sum(inputs * outputs for inputs, outputs in pairwise(widths))) > MAX_WEIGHTS:
+        raise PpoError(
+            f"a dense network on a window of {widths[0]:,} would have {count:,} weights, over the limit of "
+            f"{MAX_WEIGHTS:,}: use a shorter window or the default model"
+        )
+    layers = [layer for pair in pairwise(widths) for layer in (Dense(*pair), nn.ReLU(inplace=True))]
+    return nn.Sequential(*layers[:-1])
+
+
+class Dense(nn.Linear):
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        nn.init.zeros_(self.bias)
