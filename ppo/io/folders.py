@@ -1,0 +1,54 @@
+"""Which files of a folder are signals."""
+
+import os
+import re
+from pathlib import Path
+
+from ppo.errors import PpoError
+from ppo.io.formats import BY_SUFFIX, record_header
+
+_PAPERWORK = re.compile(
+    r"(read_?me|licen[cs]e)([-_. ].*)?|notes?|copying|changelog|changes|sources|authors|citation|manifest|metadata"
+    r"|records|annotators|requirements|\w*sums",
+    re.IGNORECASE,
+)
+
+
+def find_signals(path: str | os.PathLike[str]) -> list[Path]:
+    """A file itself, or the signal files in and below a folder, sorted. A WFDB record is listed by its header."""
+    path = Path(path)
+    if not path.is_dir():
+        file = record_header(path) or path
+        if not file.exists():
+            raise PpoError(f"{path}: no such file or folder")
+        return [file]
+    found: list[Path] = []
+    visited = set()
+    for folder, below, names in os.walk(path, followlinks=True):
+        # Data sets are often put together from links, and a link may lead back up.
+        real = Path(folder).resolve()
+        if real in visited:
+            below.clear()
+            continue
+        visited.add(real)
+        below[:] = sorted(name for name in below if not name.startswith((".", "__MACOSX")))
+        files = [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
+        parts = {part for file in files if file.suffix == ".hea" for part in _parts(file)}
+        found += [file for file in files if file.name not in parts and _is_signal(file)]
+    if not found:
+        raise PpoError(f"{path} holds no signal files (.wav, .csv, .npy, .h5, .mat, .hea, ...): check the folder")
+    return sorted(found)
+
+
+def _parts(header: Path) -> set[str]:
+    """The signal files and segments that belong to a WFDB record: each line after the first starts with one."""
+    lines = [line.split() for line in header.read_text(errors="replace").splitlines()]
+    names = [words[0] for words in lines if words and not words[0].startswith("#")][1:]
+    return {f"{header.stem}.dat", *names, *(f"{name}.hea" for name in names)}
+
+
+def _is_signal(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    if suffix not in BY_SUFFIX:
+        return False
+    return BY_SUFFIX[suffix].name != "text" or not _PAPERWORK.fullmatch(file.stem)
