@@ -1,0 +1,52 @@
+"""Choose a run's best trial, by validation MSE alone."""
+
+from collections.abc import Callable
+
+from ppo.errors import PpoError, unknown
+from ppo.runs.folder import RunFolder
+from ppo.runs.records import TrialRecord
+from ppo.study import Trial
+from ppo.study.schema import slug
+
+# Each way to narrow the choice, with the names that a trial answers to.
+_NAMES: dict[str, Callable[[Trial], tuple[str, ...]]] = {
+    "model": lambda trial: (trial.model.label, trial.model.name),
+    "noise": lambda trial: (trial.condition.noise.label, trial.condition.noise.kind),
+    "scaling": lambda trial: (trial.condition.scaling,),
+}
+
+
+def group_of(trial: Trial) -> str:
+    """The name that the trials of one model, noise and scaling share. They differ in learning rate alone."""
+    return slug(f"{trial.model.label}_{trial.condition.key}")
+
+
+def best_of_groups(
+    run: RunFolder, model: str | None = None, noise: str | None = None, scaling: str | None = None
+) -> list[TrialRecord]:
+    """The best trial of each model, noise and scaling that matches: in the study's order of conditions, best first.
+
+    Errors under different noises or scalings cannot be compared. `clean` comes last, since it removes no noise.
+    """
+    conditions = sorted(run.study.conditions, key=lambda condition: condition.noise.kind == "clean")
+    order = {condition.key: place for place, condition in enumerate(conditions)}
+    records = sorted(run.chosen(), key=lambda record: order[record.trial.condition.key])
+    wanted = {"model": model, "noise": noise, "scaling": scaling}
+    for what, name in wanted.items():
+        if name is None:
+            continue
+        known = dict.fromkeys(known for trial in run.study.grid() for known in _NAMES[what](trial))
+        if name not in known:
+            raise PpoError(f"{unknown(what, name, known)} (in this run)")
+        records = [record for record in records if name in _NAMES[what](record.trial)]
+    if not records:
+        which = "".join(f" with {what} {name}" for what, name in wanted.items() if name)
+        raise PpoError(f"no trial{which} has a result yet: `ppo status` shows how the run stands")
+    return records
+
+
+def best_trial(
+    run: RunFolder, model: str | None = None, noise: str | None = None, scaling: str | None = None
+) -> TrialRecord:
+    """The best trial under the first noise and scaling that match."""
+    return best_of_groups(run, model, noise, scaling)[0]
