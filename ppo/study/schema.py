@@ -20,6 +20,7 @@ MODELS = (*ADAPTIVE, *ON_A_BASIS, "dae1", "dae2", "dae3", *BASELINES)
 
 NOISES_AT_AN_SNR = ("white", "pink", "brown", "blue", "hum", "impulses", "recorded")
 NOISES = ("clean", "shuffle", "outliers", *NOISES_AT_AN_SNR, "pairs", "noisy-only")
+DEFAULT_SNR_DB = (0.0, 20.0)
 
 Scaling = Literal["level", "standard", "minmax"]
 Option = bool | int | float | str
@@ -118,6 +119,8 @@ class NoiseSpec(Strict):
             raise ValueError(f"{self.kind} needs a path")
         if self.path and self.kind not in ("recorded", "pairs", "noisy-only"):
             raise ValueError(f"{self.kind} takes no path")
+        if self.kind in NOISES_AT_AN_SNR and not self.snr_db:
+            object.__setattr__(self, "snr_db", DEFAULT_SNR_DB)  # so that records and labels state it
         return self
 
     @property

@@ -1,0 +1,62 @@
+"""Cut recordings into windows."""
+
+from statistics import median_low
+
+import numpy as np
+
+from ppo.data.sources import Recording
+from ppo.errors import PpoError
+
+MIN_WINDOWS = 10
+MIN_WINDOW = 16
+
+
+def choose_window(lengths: list[int], rate_hz: float | None, asked: int | None) -> int:
+    """One second where that is a handy size, and shorter when the recordings are short or few.
+
+    >>> choose_window([600_000] * 20, 4800.0, None), choose_window([300] * 100, None, None)
+    (4800, 300)
+    """
+    window = asked or (round(rate_hz) if rate_hz and 64 <= rate_hz <= 8192 else 2048)
+    if not asked and lengths:
+        typical = median_low(lengths)
+        if typical < 2 * window and len(lengths) >= 4 * MIN_WINDOWS:
+            window = max(typical, MIN_WINDOW)
+        while window >= 2 * MIN_WINDOW and (window > typical or sum(n // window for n in lengths) < 4 * MIN_WINDOWS):
+            window //= 2
+    require_enough(sum(length // window for length in lengths), window)
+    return window
+
+
+def require_enough(windows: int, window: int, cause: str = "") -> None:
+    if windows < MIN_WINDOWS:
+        way_out = "add recordings" + (" or use a shorter window" if window >= 2 * MIN_WINDOW else "")
+        raise PpoError(
+            f"too little data: {windows} windows of {window} samples{cause}, and at least {MIN_WINDOWS} are needed "
+            f"to train, validate and evaluate: {way_out}"
+        )
+
+
+def window_starts(recording: Recording, window: int) -> np.ndarray:
+    """Where whole windows fit between the gaps, end to end."""
+    usable = np.isfinite(recording.samples)
+    if recording.noisy is not None:
+        usable &= np.isfinite(recording.noisy)
+    gaps = np.concatenate([[-1], np.flatnonzero(~usable), [len(usable)]])
+    roomy = np.flatnonzero(np.diff(gaps) > window)
+    starts = [np.arange(gaps[i] + 1, gaps[i + 1] - window + 1, window) for i in roomy]
+    return np.concatenate(starts) if starts else np.empty(0, np.int64)
+
+
+def cut(samples: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(samples, window)[starts]
+
+
+def runs(breaks: np.ndarray) -> list[slice]:
+    """Split positions 0..len(breaks) after each one where `breaks` is true.
+
+    >>> runs(np.array([False, True, False]))
+    [slice(0, 2, None), slice(2, 4, None)]
+    """
+    edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(breaks) + 1]
+    return list(map(slice, edges[:-1], edges[1:]))
