@@ -1,0 +1,144 @@
+"""What an evaluation finds, and its form as results.csv. Imports no torch."""
+
+import base64
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator
+
+from ppo.atomic import atomic
+from ppo.evaluation.metrics import NOISE_LEVELS
+from ppo.runs.records import Record
+from ppo.study import Condition
+
+NOT_AVAILABLE = "not available"
+
+
+def _packed(array: np.ndarray) -> str:
+    file = io.BytesIO()
+    np.save(file, array.astype(np.float32))
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _unpacked(value: np.ndarray | str) -> np.ndarray:
+    return np.load(io.BytesIO(base64.b64decode(value))) if isinstance(value, str) else value
+
+
+Array = Annotated[np.ndarray, PlainValidator(_unpacked), PlainSerializer(_packed)]
+
+
+class Estimate(NamedTuple):
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+class Result(Record):
+    """One model under one noise and scaling. docs/results.md defines the figures; None is one that has no meaning."""
+
+    model: str
+    kind: str
+    """The model's name in a study, whatever its label."""
+    classical: bool
+    val_mse: float | None = None
+    eval_mse: Estimate
+    eval_nmse: Estimate | None = None
+    snr_gain_db: Estimate | None = None
+    margin_db: Estimate | None = None
+    margin_mse: Estimate | None = None
+    """These two: how far its error is below that of the classical filter that validation ranks first."""
+    output_snr_db: float | None = None
+    si_sdr_db: float | None = None
+    gain_by_level_db: dict[str, float | None] = dict.fromkeys(NOISE_LEVELS)
+    clean_snr_db: float | None = None
+    learning_rate: float | None = None
+    epochs: int | None = None
+    weights: int
+    multiply_adds: int
+    latency_ms: float
+    train_seconds: float | None = None
+    train_joules: float | None = None
+    trial: str | None = None
+
+
+class Floor(Record):
+    """An NMSE that is known without training anything."""
+
+    label: str
+    nmse: float
+    meaning: str
+
+
+class Example(Record):
+    """A stretch of evaluation data, before and after."""
+
+    source: str
+    noisy: Array
+    clean: Array | None
+    outputs: dict[str, Array]
+    """By model: the winner first."""
+    weights: Array | None = None
+    """(coefficients,) or (frequencies, frames)."""
+    weights_of: str = ""
+
+
+class Comparison(Record):
+    """The models that were scored on one frozen set, best on validation first."""
+
+    condition: Condition
+    data_hash: str
+    results: list[Result]
+    intervals: str
+    """What was resampled."""
+    input_nmse: float | None
+    floors: tuple[Floor, ...] = ()
+    example: Example | None = None
+
+    @property
+    def title(self) -> str:
+        scaling = self.condition.scaling
+        return self.condition.noise.label + ("" if scaling == "level" else f", {scaling}")
+
+    @property
+    def has_clean(self) -> bool:
+        return self.condition.noise.kind != "noisy-only"
+
+    def first(self, *, classical: bool) -> Result | None:
+        return next((result for result in self.results if result.classical == classical), None)
+
+
+def write_csv(path: Path, comparisons: Iterable[Comparison]) -> None:
+    rows = [_row(comparison, result) for comparison in comparisons for result in comparison.results]
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _row(comparison: Comparison, result: Result) -> dict[str, Any]:
+    condition = comparison.condition
+    row: dict[str, Any] = {"model": result.model, "noise": condition.noise.label, "scaling": condition.scaling}
+    for name, value in result:
+        if Result.model_fields[name].annotation in (Estimate, Estimate | None):
+            row |= zip((name, f"{name}_low", f"{name}_high"), value or (None,) * 3, strict=True)
+        elif isinstance(value, dict):
+            row |= {f"gain_db_{band.replace(' ', '_')}": gain for band, gain in value.items()}
+        else:
+            row[name] = NOT_AVAILABLE if name == "train_joules" and value is None else value
+    row |= {"data_hash": comparison.data_hash, "intervals": comparison.intervals}
+    return {name: _inert(cell) for name, cell in row.items()}
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula; behind an apostrophe it stays text.
+
+    >>> [_inert(cell) for cell in ("=1+1", "ppo1", -1.5)]
+    ["'=1+1", 'ppo1', -1.5]
+    """
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
