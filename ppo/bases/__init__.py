@@ -7,6 +7,9 @@ from typing import Any
 from ppo.bases.base import Basis, whole_number
 from ppo.bases.fourier import Fourier
 from ppo.bases.stft import ShortTimeFourier
+from ppo.bases.polynomial import Hermite, Laguerre, Legendre
+from ppo.bases.spline import Spline
+from ppo.bases.wavelet import Stationary, Wavelet
 from ppo.errors import PpoError, unknown
 from ppo.plugins import is_plugin, load_plugin
 from ppo.study.schema import MAX_WINDOW
@@ -16,6 +19,12 @@ __all__ = ["BASES", "Basis", "make_basis"]
 BASES: dict[str, Callable[..., Basis]] = {
     "fourier": Fourier,
     "stft": ShortTimeFourier,
+    "wavelet": Wavelet,
+    "stationary": Stationary,
+    "spline": Spline,
+    "legendre": Legendre,
+    "laguerre": Laguerre,
+    "hermite": Hermite,
 }
 
 
