@@ -1,7 +1,16 @@
 """Signal files in and out, block by block. One module a format; `formats.FORMATS` lists them."""
 
 from ppo.io.folders import find_signals
-from ppo.io.formats import open_signal, write_like, write_signal
+from ppo.io.formats import open_signal, write_like, write_signal, written_files
 from ppo.io.source import ReadOptions, SignalInfo, Source
 
-__all__ = ["ReadOptions", "SignalInfo", "Source", "find_signals", "open_signal", "write_like", "write_signal"]
+__all__ = [
+    "ReadOptions",
+    "SignalInfo",
+    "Source",
+    "find_signals",
+    "open_signal",
+    "write_like",
+    "write_signal",
+    "written_files",
+]

@@ -65,9 +65,7 @@ def _holds(new: Spool, subtype: str) -> bool:
         return True
     loudest = int(new.spread.argmax() if new.spread.any() else new.peak.argmax())
     if subtype == "FLOAT":
-        # On a large offset, float32 has no digits left for the signal.
-        spread, peak = new.spread[loudest], new.peak[loudest]
-        return bool(new.dtype == np.float32 or not peak or (1e-30 < peak < 1e30 and peak < 1e3 * spread))
+        return all(map(new.fits_float32, range(new.channels)))
     if new.gaps.any():
         return False
     if subtype in _LOSSY.values():
@@ -102,11 +100,9 @@ def _offers(container: str, subtype: str | None) -> bool:
 def _write(
     path: Path, new: Spool, info: SignalInfo, container: str, old: str | None, tags: dict[str, str]
 ) -> list[str]:
-    if info.rate_hz is None:
-        raise PpoError(f"{path}: audio needs a rate, and {info.path.name} states none; give --rate")
-    rate = round(info.rate_hz)
-    if abs(rate - info.rate_hz) > 1e-6 * info.rate_hz or rate >= 2**31:
-        raise PpoError(f"{path}: audio cannot hold a rate of {info.rate_hz:g} Hz; write .csv, .h5 or .npz")
+    rate = round(exact := info.needed_rate(path))
+    if abs(rate - exact) > 1e-6 * exact or rate >= 2**31:
+        raise PpoError(f"{path}: audio cannot hold a rate of {exact:g} Hz; write .csv, .h5 or .npz")
     subtype, notes = _choose_subtype(path, new, container, old)
     bits = _BITS.get(subtype, 64 if subtype == "DOUBLE" else 32)
     if container in ("WAV", "WAVEX", "AIFF") and new.samples * new.channels * bits // 8 > 2**32 - 2**16:

@@ -27,7 +27,8 @@ def find_signals(path: str | os.PathLike[str]) -> list[Path]:
     for folder, below, names in os.walk(path, followlinks=True):
         # Data sets are often put together from links, and a link may lead back up.
         real = Path(folder).resolve()
-        if real in visited:
+        is_run = Path(folder) != path and ("run.json" in names or ("dataset.h5" in names and "trials" in below))
+        if real in visited or is_run:
             below.clear()
             continue
         visited.add(real)
@@ -51,4 +52,16 @@ def _is_signal(file: Path) -> bool:
     suffix = file.suffix.lower()
     if suffix not in BY_SUFFIX:
         return False
-    return BY_SUFFIX[suffix].name != "text" or not _PAPERWORK.fullmatch(file.stem)
+    if BY_SUFFIX[suffix].name != "text":
+        return True
+    return not _PAPERWORK.fullmatch(file.stem) and not (suffix == ".txt" and _is_prose(file))
+
+
+def _is_prose(file: Path) -> bool:
+    """Whether letters far outnumber digits at the end of a file, where a table would have its rows."""
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return False  # Whoever opens it reports why.
+    with file.open("rb") as text:
+        text.seek(max(0, file.stat().st_size - 8192))
+        tail = text.read()
+    return len(re.findall(rb"[A-Za-z]", tail)) > 2 * len(re.findall(rb"[0-9]", tail))

@@ -80,14 +80,19 @@ def open_signal(path: str | os.PathLike[str], options: ReadOptions = ReadOptions
         return module.open_file(path, options)
 
 
+def written_files(source: Source, path: str | os.PathLike[str]) -> list[Path]:
+    """The files that `write_like` makes for this path, the one to open first. `Source.files` lists the input's."""
+    path = Path(path)
+    record = path.suffix.lower() == ".hea" or (source.info.format == "WFDB" and path.suffix.lower() in ("", ".dat"))
+    return [path.with_suffix(".hea"), path.with_suffix(".dat")] if record else [path]
+
+
 def write_like(source: Source, path: str | os.PathLike[str], blocks: Iterable[np.ndarray]) -> list[str]:
     """Write `source` again with `blocks` as its channels' values; another extension converts. Returns notes."""
-    path, info = Path(path), source.info
-    if info.format == "WFDB" and path.suffix.lower() in ("", ".dat"):
-        path = path.with_suffix(".hea")
+    targets, info = written_files(source, path), source.info
+    path = targets[0]
     entry = _format_of(path)
     module = entry.load(path)
-    targets = [path, path.with_suffix(".dat")] if entry.name == "WFDB" else [path]
     for target in targets:
         if target.exists() and any(target.samefile(file) for file in source.files()):
             raise PpoError(f"{target} is the input: give the output another name or folder")

@@ -69,7 +69,9 @@ class Record(Interleaved):
         notes = []
         if not all(_holds(new, i, lead, storage) for i, lead in enumerate(leads)):
             storage, leads = _refit(path, new, leads)
-            notes.append(f"written in format {storage}, with gains to suit: the old ones would clip or round the result")
+            notes.append(
+                f"written in format {storage}, with gains to suit: the old ones would clip or round the result"
+            )
         _write(path, new, float(header.fs), leads, storage, start, header.comments or [])
         return notes
 
@@ -78,10 +80,8 @@ open_file = Record
 
 
 def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:
-    if info.rate_hz is None:
-        raise PpoError(f"{path}: WFDB needs a rate, and {info.path.name} states none; give --rate")
     storage, leads = _refit(path, new, [_Lead(*pair) for pair in zip(info.channels, info.units, strict=True)], ("32",))
-    _write(path, new, info.rate_hz, leads, storage, "", [])
+    _write(path, new, info.needed_rate(path), leads, storage, "", [])
     return []
 
 

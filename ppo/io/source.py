@@ -1,6 +1,7 @@
 """What every format's reader offers: a description of the file, and its samples in blocks."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,6 +50,12 @@ class SignalInfo:
 
     def __post_init__(self) -> None:
         check_size(self.path, len(self.channels), self.samples)
+
+    def needed_rate(self, output: Path) -> float:
+        """The rate, for a format that cannot be written without one."""
+        if self.rate_hz is None:
+            raise PpoError(f"{output}: this format needs a rate, and {self.path.name} states none; give --rate")
+        return self.rate_hz
 
 
 class Source(ABC):
@@ -148,6 +155,7 @@ def pick(path: Path, names: Sequence[str], wanted: Sequence[str | int] | None) -
     if not wanted:
         return list(range(len(names)))
     folded = [name.casefold() for name in names]
+    bare = [re.sub(r"\s*[(\[].*[)\]]$", "", name) for name in folded]
     found = []
     for entry in map(str, wanted):
         for word in [entry] if entry.casefold() in folded else map(str.strip, entry.split(",")):
@@ -155,6 +163,8 @@ def pick(path: Path, names: Sequence[str], wanted: Sequence[str | int] | None) -
                 found.append(names.index(word))
             elif word.casefold() in folded:
                 found.append(folded.index(word.casefold()))
+            elif word.casefold() in bare:  # Without its unit, or an array with all its channels.
+                found += [i for i, name in enumerate(bare) if name == word.casefold()]
             elif word.isdecimal() and 1 <= int(word) <= len(names):
                 found.append(int(word) - 1)
             else:

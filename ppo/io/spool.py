@@ -47,7 +47,7 @@ class Spool:
     def take(self, start: int, stop: int) -> np.ndarray:
         frames = np.empty((stop - start, self.channels), self.dtype)
         self._file.seek(start * self.channels * self.dtype.itemsize)
-        self._file.readinto(frames.data)  # type: ignore[attr-defined]
+        self._file.readinto(frames.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
         return frames.T
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -66,16 +66,26 @@ class Spool:
         scaled = (block[channel].astype(np.float64) * gain for block in self.blocks())
         return bool(sum(np.nansum((row - np.rint(row)) ** 2) for row in scaled) <= allowed**2 * self.samples)
 
-    def type_for(self, name: str, channels: Iterable[int], old: np.dtype[Any], notes: list[str]) -> np.dtype[Any]:
-        """The array type `old` if it holds these channels, else a wider one, which `notes` then tells of."""
+    def fits_float32(self, channel: int) -> bool:
+        """On a large offset, float32 has no digits left for the signal."""
+        peak, spread = self.peak[channel], self.spread[channel]
+        in_range = not peak or 1e-30 < peak < 1e38
+        return bool(self.dtype == np.float32 or (in_range and (peak < 1e4 * spread or not spread)))
+
+    def type_for(
+        self, name: str, channels: Iterable[int], old: np.dtype[Any], notes: list[str], gaps: bool | None = None
+    ) -> np.dtype[Any]:
+        """The array type `old` if it holds these channels, else a wider one, which `notes` then tells of.
+
+        `gaps` overrides what is known of them, for a format that stores only the stretches between.
+        """
+        channels = list(channels)
         if old.kind in "iu":
             bounds = np.iinfo(old)
-            if all(
-                not self.gaps[c] and self.within(c, bounds.min, bounds.max) and self.survives_rounding(c)
-                for c in channels
-            ):
+            gaps = bool(self.gaps[channels].any()) if gaps is None else gaps
+            if not gaps and all(self.within(c, bounds.min, bounds.max) and self.survives_rounding(c) for c in channels):
                 return old
-        elif old.itemsize >= 4 and all(self.peak[c] <= float(np.finfo(old).max) for c in channels):
+        elif old.itemsize > 4 or (old.itemsize == 4 and all(map(self.fits_float32, channels))):
             return old
         wider = self.dtype if old.itemsize <= 2 else np.dtype(np.float64)
         notes.append(f"{name} is written as {wider.name}: {old.name} would clip or round the result")

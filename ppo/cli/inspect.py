@@ -1,0 +1,69 @@
+"""`ppo inspect`: show what is understood of a file, or of each file in a folder."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ppo.cli.options import Columns, Rate, column_names
+from ppo.errors import PpoError
+
+
+def inspect(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A signal file, or a folder of them.")],
+    rate: Rate = None,
+    columns: Columns = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON: an object, or a list for a folder.")] = False,
+) -> None:
+    """Show how a file is read: its rate, length, channels and time jumps."""
+    from ppo.io import ReadOptions, find_signals, open_signal
+
+    options = ReadOptions(rate, column_names(columns))
+    reports: list[dict[str, Any]] = []
+    for file in find_signals(path):
+        try:
+            info = open_signal(file, options).info
+        except (PpoError, OSError) as error:
+            if not path.is_dir():
+                raise
+            print(f"error: {error}", file=sys.stderr)
+            reports.append({"path": str(file), "error": str(error)})
+            continue
+        seconds = info.samples / info.rate_hz if info.rate_hz else None
+        report = {**asdict(info), "path": str(info.path), "seconds": seconds}
+        if rate and info.rate_hz != rate:
+            report["notes"] += (f"--rate {rate:g} is not used: the file states its own",)
+        if not as_json:
+            print("\n" * bool(reports) + _described(report))
+        reports.append(report)
+    if as_json:
+        print(json.dumps(reports if path.is_dir() else reports[0]))
+    if any("error" in report for report in reports):
+        raise typer.Exit(1)
+
+
+def _described(report: dict[str, Any]) -> str:
+    pairs = zip(report["channels"], report["units"], strict=True)
+    channels = [
+        f"{name} [{unit}]" if unit and f"({unit})" not in name and f"[{unit}]" not in name else name
+        for name, unit in pairs
+    ]
+    rate_hz, breaks = report["rate_hz"], report["breaks"]
+    rows = [
+        ("format", report["format"]),
+        ("rate", f"{rate_hz:,.12g} Hz" if rate_hz else "not stated: give --rate"),
+        ("samples", f"{report['samples']:,}" + (f" ({report['seconds']:.6g} s)" if rate_hz else "")),
+        ("channels", _some(channels, 32)),
+        *([("jumps", f"before sample {_some(list(map(str, breaks)), 8)}")] if breaks else []),
+        *(("note", note) for note in report["notes"]),
+    ]
+    lines = [report["path"], *(f"  {label:<9} {text}" for label, text in rows)]
+    # Names come from the file, and must not reach the terminal as control codes.
+    return "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
+
+
+def _some(words: list[str], most: int) -> str:
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

@@ -1,0 +1,227 @@
+"""Make out a text table from its first rows: separator, decimal mark, title rows, names and units."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from ppo.errors import PpoError
+from ppo.io.cells import MISSING, Cells, number_pattern
+from ppo.io.dates import stamp_parts
+from ppo.io.roles import HEAD_ROWS, seconds_in, unit_in
+from ppo.io.source import MAX_CHANNELS, ReadOptions
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_HEAD_BYTES = 1 << 19
+_NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
+_UNIT = re.compile(r"[(\[].*[)\]]|[pnuµμmckM]?(V|A|g|m|Pa|Hz|N|T|W|bar)(/\S+)?|(?i:volts?|amp(ere)?s?|°.|%|deg ?.?)")
+_STATED_RATE = re.compile(r"(?i:sampl\w*[ _]?(?:rate|freq\w*)|\bfs)\W*(\d+(?:\.\d{1,2})?) ?([kMG]?)Hz")
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The data start at byte `offset`, after `skipped` rows; `rows` are the first of them, as words."""
+
+    separator: str
+    newline: str
+    decimal: str
+    offset: int
+    skipped: int
+    names: list[str]
+    units: list[str]
+    rows: Rows
+    rate_hz: float | None
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.match(cell) for pattern in _NUMBER.values())
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or any(stamp_parts(cell))
+
+
+def is_text(cell: str) -> bool:
+    return cell.lower() not in MISSING and not _is_value(cell)
+
+
+def read_layout(path: Path, options: ReadOptions) -> Layout:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if b"\0" in head:
+        raise PpoError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
+    newline = "\r" if head.count(b"\r") > 4 * head.count(b"\n") else "\n"
+    whole = len(head) < _HEAD_BYTES
+    bom = 3 * head.startswith(b"\xef\xbb\xbf")
+    head = head[bom:] + (newline.encode() if whole else b"")
+    separator = _separator(path, head, newline, options)
+    cells = Cells(head, separator, newline)
+    if not len(cells) or cells.counts.max() > min(MAX_CHANNELS, max(64, len(cells)) if whole else MAX_CHANNELS):
+        raise PpoError(f"{path} has more columns than rows, or an open quote: give each channel a column of its own")
+    rows = [cells.row(i) for i in range(min(len(cells), HEAD_ROWS))]
+    dense = _dense_columns(rows)
+    start = _first_data_row(rows, dense)
+    if start is None:
+        raise PpoError(f"{path} holds no rows of plain numbers: save it as a table with a column for each channel")
+    above, data = rows[:start], rows[start:]
+    names, units = _header([_unspaced(row) for row in above] if separator == " " else above, dense, separator)
+    width = max(len(names), len(data[0]), Counter(len(row) for row in data if any(row)).most_common(1)[0][0])
+    names, units = ([*words, *[""] * width][:width] for words in (names, units))
+    decimal = _decimal_mark(path, data, dense, separator, start)
+    rate_hz = _stated_rate(above, names, units)
+    units = [unit or unit_in(name) for name, unit in zip(names, units, strict=True)]
+    return Layout(separator, newline, decimal, bom + int(cells.row_starts[start]), start, names, units, data, rate_hz)
+
+
+def _separator(path: Path, head: bytes, newline: str, options: ReadOptions) -> str:
+    """The one that leaves most digits in cells that are values. A single column gets one that the file lacks."""
+    lines = [line for line in head.split(newline.encode())[:HEAD_ROWS] if line.strip()]
+    sample = newline.encode().join([*lines[:-1][:: 1 + sum(map(len, lines)) // 8000], *lines[-1:], b""])
+    tables, scores = {}, {}
+    for separator in SEPARATORS:
+        cells = Cells(sample, separator, newline)
+        tables[separator] = rows = [cells.row(i)[:200] for i in range(len(cells))]
+        digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if _is_value(cell))
+        splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
+        scores[separator] = (digits, splits)
+    best = max(scores, key=lambda separator: scores[separator])
+    whole_lines = max((digits for digits, splits in scores.values() if not splits), default=-1)
+    if best in ", " and scores[best][1] and whole_lines >= scores[best][0]:
+        # The lines also read as one value each: 1,5 or 2024-05-02 15:56.
+        return best if _two_columns(path, tables[best], best, options) else ";"
+    return best
+
+
+def _two_columns(path: Path, rows: Rows, separator: str, options: ReadOptions) -> bool:
+    pairs = [row for row in rows if len(row) == 2 and all(map(is_number, row))]
+    titles = [row for row in rows if any(map(is_text, row)) and rows.index(row) < len(rows) - len(pairs)]
+    if separator == " " or not pairs:
+        return True
+    if titles:
+        return len(titles[-1]) > 1
+    if any(re.match(r"0\d", right) or left == "-0" for left, right in pairs) or any(len(row) == 1 for row in rows):
+        return False
+    # One decimal fraction in ten starts with a zero.
+    rising = all(a[0].isdigit() and b[0].isdigit() and int(a[0]) < int(b[0]) for a, b in pairwise(pairs))
+    if rising or options.columns or sum(len(right) > 1 for _, right in pairs) > 50:
+        return True
+    raise PpoError(
+        f"{path}: {','.join(pairs[0])!r} could be two columns or one number with a decimal comma; "
+        "give --columns 1,2 for two, or add a header line"
+    )
+
+
+def _dense_columns(rows: Rows) -> tuple[int, ...]:
+    """The columns that hold values in a typical row of data. Rows of settings have fewer."""
+    shapes = Counter(tuple(i for i, cell in enumerate(row) if _is_value(cell)) for row in rows)
+    return max(shapes, key=lambda shape: shapes[shape] * len(shape) ** 2)
+
+
+def _at(row: list[str], columns: tuple[int, ...]) -> list[str]:
+    return [row[i] if i < len(row) else "" for i in columns]
+
+
+def _first_data_row(rows: Rows, dense: tuple[int, ...]) -> int | None:
+    headed = False
+    for i, row in enumerate(rows if dense else []):
+        cells = _at(row, dense)
+        values, texts = sum(map(_is_value, cells)), sum(map(is_text, cells))
+        if row[0].startswith(("#", "%")) or texts:
+            # Under a header, a row that starts with a value is data, even if a cell of it is spoilt.
+            if headed and _is_value(row[0]) and 2 * values >= len(dense) and not any(map(is_text, rows[i + 1])):
+                return i
+            headed = headed or texts == len(dense)
+        elif values and (len(row) > dense[-1] or 2 * values > len(dense)):
+            after = rows[i + 1 : i + 6]
+            header_follows = len(dense) > 1 and any(all(map(is_text, _at(later, dense))) for later in after)
+            if headed or not (header_follows or _numbered_header(row, after)):
+                return i
+        elif headed and len(row) > dense[-1] and any(row) and "-" not in "".join(row):
+            return i  # It starts with a gap.
+    return None
+
+
+def _numbered_header(row: list[str], after: Rows) -> bool:
+    """pandas names unnamed columns 0, 1, 2."""
+    named = row[1:] if not row[0] else row
+    fractions = after and all(not cell.lstrip("-").isdigit() for later in after for cell in later[-len(named) :])
+    return named == [str(i) for i in range(len(named))] and bool(not row[0] or (fractions and len(row) > 1))
+
+
+def _unspaced(row: list[str]) -> list[str]:
+    """Put back together a header that spaces have cut up: # Time (s)."""
+    return re.findall(r"[^\t]+", re.sub(r"\t([(\[])", r" \1", "\t".join(row).lstrip("#%"))) or [""]
+
+
+def _header(above: Rows, dense: tuple[int, ...], separator: str) -> tuple[list[str], list[str]]:
+    """Names and units, from the rows right above the data that fill its columns."""
+    labelled = {row[0].lower(): row for row in above}
+    if "name" in labelled and any(label.startswith("sampletime[") for label in labelled):
+        return _labelled_header(labelled)
+    block: Rows = []
+    for row in reversed(above):
+        cells = [cell for cell in _at(row, dense) if "=" not in cell]
+        filled = sum(map(bool, cells))
+        fills = 2 * filled > len(dense) or (filled and not row[0] and filled >= len(dense) - 1)
+        if not "".join(row).strip("-=_+# "):
+            continue
+        if (fills or (not block and _are_units(row, dense))) and (separator != " " or len(row) <= dense[-1] + 3):
+            block.insert(0, [row[0].lstrip("#% ") or row[0], *row[1:]])
+        elif block or not row[0].startswith("#"):
+            break
+    if not block:
+        return [], []
+    if len(block) > 1 and _are_units(block[-1], dense):
+        return block[-2], [cell.strip("()[] ") for cell in block[-1]]
+    return block[-1], []
+
+
+def _are_units(row: list[str], dense: tuple[int, ...]) -> bool:
+    cells = [cell for cell in _at(row, dense) if cell.strip("-")]
+    known = sum(bool(_UNIT.fullmatch(cell) or seconds_in(cell)) for cell in cells)
+    return bool(cells) and (2 * known >= len(cells) or bool(seconds_in(cells[0])))
+
+
+def _labelled_header(labelled: dict[str, list[str]]) -> tuple[list[str], list[str]]:
+    """TwinCAT's: a row for each property, whose label stands in each time column."""
+    names = list(labelled["name"])
+    units = [re.sub(r" ?\(.*\)$", "", unit) for unit in [*labelled.get("unit", []), *[""] * len(names)]]
+    for row in labelled.values():
+        for i, cell in enumerate(row[: len(names)]):
+            if cell.lower().startswith("sampletime"):
+                names[i], units[i] = "time", unit_in(cell)
+    return names, units
+
+
+def _stated_rate(above: Rows, names: list[str], units: list[str]) -> float | None:
+    """Rigol's `Increment` column, or a title row such as `Sampling rate: 250 Hz`."""
+    for name, below in zip(names, units, strict=True):
+        if name.lower() == "increment" and is_number(below) and float(below.replace(",", ".")) > 0:
+            return float(f"{1 / float(below.replace(',', '.')):.12g}")
+    match = _STATED_RATE.search("\n".join(" ".join(row) for row in above))
+    return float(match[1]) * 1000 ** " kMG".index(match[2] or " ") or None if match else None
+
+
+def _decimal_mark(path: Path, data: Rows, dense: tuple[int, ...], separator: str, start: int) -> str:
+    cells = [cell for row in data for cell in _at(row, dense) if is_number(cell)]
+    votes = {mark: sum(not _NUMBER[other].match(cell) for cell in cells) for mark, other in (".,", ",.")}
+    if any(votes.values()):
+        return max(votes, key=lambda mark: votes[mark])
+    # Only whole numbers and the likes of 1.234 are left. The separator tells which mark is at home in this file.
+    usual = "," if separator == ";" else "."
+    marked = [cell for cell in cells if ("." if usual == "," else ",") in cell]
+    if not marked:
+        return usual
+    if any(usual in cell for cell in cells):
+        return usual
+    for column in dense:
+        own = [cell for row in data for cell in _at(row, (column,)) if is_number(cell)]
+        if 0 < sum(not cell.lstrip("+-").isdigit() for cell in own) < len(own):
+            line = start + next(i for i, row in enumerate(data, 1) if marked[0] in row)
+            raise PpoError(
+                f"{path}, line {line}: the mark in {marked[0]!r} could stand for decimals or for thousands; "
+                "save the table without thousands separators, or with four decimals"
+            )
+    return "." if usual == "," else ","

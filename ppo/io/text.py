@@ -1,0 +1,245 @@
+"""CSV, TSV and other text tables. Writing replaces the channels' cells and leaves every other byte alone."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppo.atomic import atomic
+from ppo.errors import PpoError
+from ppo.io.cells import MISSING, PADDING, Cells, joined, numbers, read_cells
+from ppo.io.dates import DAY, Stamps, either_order, stamp_parts
+from ppo.io.layout import SEPARATORS, Layout, is_number, is_text, read_layout
+from ppo.io.roles import Column, assign, titled
+from ppo.io.source import ReadOptions, SignalInfo, Source, cut_short, spans
+from ppo.io.spool import Spool
+from ppo.io.timing import Clock, Timing
+
+MAX_FOOTER_ROWS = 50
+# Tektronix lists its settings beside the first rows of data.
+_SETTINGS_ROWS = 32
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Some rows, read. A `sure` row is a sample. Before the last of those, a `gap` is one too and `bad` is an error."""
+
+    cells: Cells
+    first: int
+    values: np.ndarray
+    times: list[np.ndarray]
+    sure: np.ndarray
+    gap: np.ndarray
+    bad: np.ndarray
+
+    def samples(self, end: int) -> np.ndarray:
+        return np.flatnonzero((self.sure | self.gap)[: max(end - self.first, 0)])
+
+
+class Text(Source):
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path = path
+        self._layout = layout = read_layout(path, options)
+        self._words = [[row[i] if i < len(row) else "" for row in layout.rows] for i in range(len(layout.names))]
+        columns = [self._column(i) for i in range(len(layout.names))]
+        self._roles = roles = assign(path, columns, options)
+        self._stamped = self._stamp_columns(roles.time) if roles.time is not None else []
+        self._double_spaced = sum(row == [""] for row in layout.rows) >= len(layout.rows) // 2 > 1
+        example = " ".join(next(filter(None, self._words[i])) for i in self._stamped)
+        self._orders = [True, False] if either_order(example) else [True]
+        clocks = [Clock(DAY if self._stamped and not stamp_parts(example)[0] else None) for _ in self._orders]
+        samples, notes = self._scan(clocks)
+        timings = sorted((roles.timing(clock, options) for clock in clocks), key=_worse)
+        timing = timings[0]
+        if _worse(timings[0]) == _worse(timings[-1]) and timings[0].rate_hz != timings[-1].rate_hz:
+            if not options.rate_hz:
+                raise PpoError(f"{path}: in {example!r} the day or the month could come first; give --rate")
+            timing = Timing()
+        if layout.rate_hz and not timing.rate_hz and not (roles.stated and roles.time is not None):
+            timing = Timing(layout.rate_hz, timing.breaks, ("the rate is taken from the header",))
+        _refuse_stacked(path, columns, self._words, roles.time)
+        self.info = roles.info(path, "text", samples, replace(timing, notes=(*timing.notes, *notes)), options)
+
+    def _column(self, index: int) -> Column:
+        layout, words = self._layout, self._words[index]
+        name, unit = layout.names[index], layout.units[index]
+        filled = [word for word in words if word.lower() not in MISSING]
+        if not filled:
+            return Column(name, unit, "empty", np.zeros(0))
+        rows = [i for i, row in enumerate(layout.rows) if any(row)]
+        if 2 * sum(any(stamp_parts(word)) and not is_number(word) for word in filled[:50]) > len(filled[:50]):
+            return Column(name, unit, "date", Stamps(True).seconds(pa.array(words).take(rows)))
+        beside = index > 0 and any(map(is_text, self._words[index - 1][:3])) and not name
+        settings = beside and not any(words[_SETTINGS_ROWS:]) and not all(words[i] for i in rows)
+        values, text = numbers(pa.array(words).take(rows), layout.decimal)
+        kind = "text" if settings or 2 * text.sum() > len(filled) else "number"
+        return Column(name, unit, kind, values)  # type: ignore[arg-type]
+
+    def _stamp_columns(self, time: int) -> list[int]:
+        """The columns that spell the time, if it is not a number: one, or a date and then a time of day."""
+        parts = [stamp_parts(next(filter(None, words), "")) for words in self._words]
+        if parts[time] == (False, True) and (True, False) in parts:
+            return [parts.index((True, False)), time]
+        return [time] if any(parts[time]) else []
+
+    def _read(self) -> Iterator[_Rows]:
+        layout, roles = self._layout, self._roles
+        stamps = [Stamps(day_first) for day_first in self._orders]
+        first = layout.skipped
+        for cells in read_cells(self._path, layout.offset, layout.separator, layout.newline):
+            parsed = [numbers(cells.column(index), layout.decimal) for index in roles.channels]
+            values = np.stack([column for column, _ in parsed])
+            spoilt = np.any([text for _, text in parsed], axis=0)
+            if cells.counts.max() > len(layout.names):  # A number too many: the row's cells have shifted.
+                spoilt |= ~np.isnan(numbers(cells.column(len(layout.names)), layout.decimal)[0])
+            filled = ~np.isnan(values).all(axis=0)
+            times: list[np.ndarray] = []
+            if roles.time is None:
+                spaces = self._double_spaced or layout.separator == " "
+                sure = filled & ~spoilt
+                gap = ~filled & ~spoilt & (cells.counts > max(roles.channels)) & ~(spaces & (cells.counts == 1))
+                for row in np.flatnonzero(gap)[::-1][:MAX_FOOTER_ROWS]:
+                    sure[row] = any(cells.row(row)[index] for index in roles.channels)  # Spelled out, as NaN.
+                bad = spoilt
+            else:
+                times, unreadable = self._times(cells, stamps)
+                timed = ~np.isnan(times[0])
+                sure, gap = timed, filled & ~timed & ~unreadable
+                bad = spoilt | (unreadable & filled)
+            for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
+                bad[row] = not self._is_remark(cells.row(row))
+            yield _Rows(cells, first, values, times, sure, gap & ~spoilt, bad)
+            first += len(cells)
+
+    def _times(self, cells: Cells, stamps: list[Stamps]) -> tuple[list[np.ndarray], np.ndarray]:
+        """The time in each reading of day and month, and the rows where something else stands."""
+        if not self._stamped:
+            times, text = numbers(cells.column(self._roles.time or 0), self._layout.decimal)
+            return [times], text
+        parts = [pc.ascii_trim(cells.column(index), PADDING) for index in self._stamped]
+        texts = pc.binary_join_element_wise(*parts, " ")
+        readings = [reader.seconds(texts) for reader in stamps]
+        return readings, np.isnan(readings[0]) & (pc.binary_length(parts[-1]).to_numpy() > 0)
+
+    def _is_remark(self, row: list[str]) -> bool:
+        """A comment, or the header again."""
+        names = self._layout.names
+        return row[0].startswith(("# ", "%", "//")) or (any(names) and row[: len(names)] == names)
+
+    def _scan(self, clocks: list[Clock]) -> tuple[int, list[str]]:
+        """Go through the file once, to count its samples and to fail now rather than halfway through the work."""
+        samples = pending = footer = gaps = self._end = 0
+        complaint = None
+        for rows in self._read():
+            sure, bad = np.flatnonzero(rows.sure), np.flatnonzero(rows.bad)
+            if len(bad) and not complaint:
+                complaint = (rows.first + bad[0], self._complaint(rows, bad[0]))
+            footer += len(bad)
+            counted = np.flatnonzero(rows.sure | rows.gap)
+            pending += len(counted)
+            if len(sure):
+                self._end, samples = rows.first + int(sure[-1]) + 1, pending - int((counted > sure[-1]).sum())
+            if complaint and (complaint[0] < self._end or footer > MAX_FOOTER_ROWS):
+                raise PpoError(f"{self._path}, line {complaint[0] + 1}: {complaint[1]}")
+            gaps += int(np.isnan(rows.values[:, rows.samples(self._end)]).sum())
+            for clock, times in zip(clocks, rows.times, strict=False):
+                clock.add(times[counted])
+        if rows.sure[-1] and rows.cells.counts[-1] <= max(self._roles.channels) and not self._ends_its_line():
+            raise cut_short(self._path, f"line {self._end} stops in the middle")
+        layout = self._layout
+        marks = SEPARATORS[layout.separator] if len(layout.names) > 1 else "one column"
+        notes = [
+            f"{marks}, decimal {'point' if layout.decimal == '.' else 'comma'}, data from line {layout.skipped + 1}"
+        ]
+        notes += [f"what follows line {self._end} is not data, and is kept as it is"] * bool(footer)
+        return int(samples), notes + [f"cells without a value, read as gaps: {gaps:,}"] * bool(gaps)
+
+    def _complaint(self, rows: _Rows, index: int) -> str:
+        row, decimal = rows.cells.row(index), self._layout.decimal
+        for column, name in zip(self._roles.channels, self._roles.names, strict=True):
+            if column < len(row) and numbers(pa.array([row[column]]), decimal)[1][0]:
+                return f"{row[column][:40]!r} in {name!r} is not a number; mend or empty the cell, or give --columns"
+        if rows.times and np.isnan(rows.times[0][index]):
+            return f"{row[self._roles.time or 0][:40]!r} is not a time like those above it; mend or empty the cell"
+        return f"{len(row)} cells stand where other rows have {len(self._layout.names)}; mend or remove the row"
+
+    def _ends_its_line(self) -> bool:
+        with self._path.open("rb") as file:
+            file.seek(-1, io.SEEK_END)
+            return file.read() == self._layout.newline.encode()
+
+    def _chunks(self) -> Iterator[np.ndarray]:
+        return (rows.values[:, rows.samples(self._end)] for rows in self._read())
+
+    def rewrite(self, path: Path, new: Spool) -> list[str]:
+        layout, done = self._layout, 0
+        separator = None
+        if path.suffix.lower() != self._path.suffix.lower():
+            separator = {".csv": "," if layout.decimal == "." else ";", ".tsv": "\t"}.get(path.suffix.lower())
+        with self._path.open("rb") as original:
+            above = original.read(layout.offset)
+        with atomic(path) as partial, partial.open("wb") as file:
+            titles = Cells(above, layout.separator, layout.newline)
+            file.write(titles.rewritten([], separator) if len(titles) else above)
+            for rows in self._read():
+                samples = rows.samples(self._end)
+                block = new.take(done, done + len(samples))
+                done += len(samples)
+                changes = []
+                for column, old, values in zip(self._roles.channels, rows.values[:, samples], block, strict=True):
+                    changed = (old != values) & (np.isfinite(old) | np.isfinite(values))
+                    needs_word = layout.separator == " " or self._roles.time is None
+                    texts = _spelled(values[changed], layout.decimal, "nan" if needs_word else "")
+                    if (separator or layout.separator) == layout.decimal:
+                        texts = pc.binary_join_element_wise('"', texts, '"', "")
+                    changes.append((column, samples[changed], texts))
+                file.write(rows.cells.rewritten(changes, separator))
+            if not self._ends_its_line():
+                file.truncate(file.tell() - 1)
+        return []
+
+
+open_file = Text
+
+
+def _worse(timing: Timing) -> tuple[bool, int]:
+    return timing.rate_hz is None, len(timing.breaks)
+
+
+def _refuse_stacked(path: Path, columns: list[Column], words: list[list[str]], time: int | None) -> None:
+    """Rows that take turns between sensors would otherwise pass for one fast signal."""
+    if time is None or np.sum(np.diff(columns[time].head) == 0) < 0.4 * len(columns[time].head):
+        return
+    for column, cells in zip(columns, words, strict=True):
+        turns = sum(a != b for a, b in pairwise(cells))
+        if column.kind == "text" and 3 * len(set(cells)) < len(cells) < turns / 0.9:
+            raise PpoError(f"{path}: rows share a time and take turns by {column.name!r}; give each its own column")
+
+
+def _spelled(values: np.ndarray, decimal: str, gap: str) -> pa.Array:
+    """The shortest digits that read back as the same numbers."""
+    texts = pc.cast(pa.array(values, pa.float64(), mask=~np.isfinite(values)), pa.string()).fill_null(gap)
+    return texts if decimal == "." else pc.replace_substring(texts, ".", decimal)
+
+
+def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:
+    separator = "," if path.suffix.lower() == ".csv" else "\t"
+    # A leading apostrophe keeps a spreadsheet from running a name as a formula.
+    names = ["'" * name.startswith(("=", "+", "-", "@", "\t", "\r")) + name for name in titled(info)]
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(["time (s)"] * bool(info.rate_hz) + names)
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.write(header.getvalue().encode())
+        for start, stop in spans(new.samples, new.channels):
+            time = [np.arange(start, stop) / info.rate_hz] if info.rate_hz else []
+            columns = [_spelled(values, ".", "" if time else "nan") for values in (*time, *new.take(start, stop))]
+            file.write(joined(pc.binary_join_element_wise(pc.binary_join_element_wise(*columns, separator), "", "\n")))
+    return []
