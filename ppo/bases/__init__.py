@@ -6,9 +6,9 @@ from typing import Any
 
 from ppo.bases.base import Basis, whole_number
 from ppo.bases.fourier import Fourier
-from ppo.bases.stft import ShortTimeFourier
 from ppo.bases.polynomial import Hermite, Laguerre, Legendre
 from ppo.bases.spline import Spline
+from ppo.bases.stft import ShortTimeFourier
 from ppo.bases.wavelet import Stationary, Wavelet
 from ppo.errors import PpoError, unknown
 from ppo.plugins import is_plugin, load_plugin

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_DEGREE = 5
-MAX_TENSOR_FUNCTIONS = 1 << 24
+MAX_ENTRIES = 250_000_000
 REACH = 128
 """An orthonormalised spline fades geometrically: this many knots away it is below rounding, at every degree."""
 
@@ -27,7 +27,7 @@ def b_splines(points: np.ndarray, count: int, degree: int = 3) -> "csr_array":
 
     degree = min(degree, count - 1)
     knots = np.pad(np.linspace(0, 1, count - degree + 1), degree, mode="edge")
-    return BSpline.design_matrix(np.clip(points, 0, 1), knots, degree)
+    return BSpline.design_matrix(points, knots, degree)
 
 
 class Spline(Basis):
@@ -83,12 +83,18 @@ def tensor_splines(points: np.ndarray, counts: Sequence[int], degree: int = 3) -
     """
     from scipy.sparse import csr_array
 
-    if points.ndim != 2 or points.shape[1] != len(counts) or not points.size or not np.isfinite(points).all():
-        raise PpoError(f"points must be finite and shaped (n, {len(counts)}), one column a count, not {points.shape}")
+    if points.ndim != 2 or points.shape[1] != len(counts) or not points.size:
+        raise PpoError(f"points must be shaped (n, {len(counts)}), one column for each count, not {points.shape}")
+    if not 0 <= points.min() <= points.max() <= 1:
+        raise PpoError("points must have coordinates from 0 to 1: scale them first")
     whole_number("degree", degree, 0, MAX_DEGREE)
-    size = math.prod(whole_number("each count", count, 1, MAX_TENSOR_FUNCTIONS) for count in counts)
-    if size > MAX_TENSOR_FUNCTIONS:
-        raise PpoError(f"{size:,} tensor splines is over the limit of {MAX_TENSOR_FUNCTIONS:,}: use smaller counts")
+    size = math.prod(whole_number("each count", count, 1, MAX_ENTRIES) for count in counts)
+    stored = len(points) * math.prod(min(count, degree + 1) for count in counts)
+    if max(size, stored) > MAX_ENTRIES:
+        raise PpoError(
+            f"the tensor basis is over the limit of {MAX_ENTRIES:,} functions or stored values: "
+            "use fewer dimensions, splines or points"
+        )
     values, columns = np.ones((len(points), 1)), np.zeros((len(points), 1), np.int64)
     for coordinate, count in zip(points.T, counts, strict=True):
         factor = b_splines(coordinate, count, degree)  # Every row stores the same number of entries.

@@ -7,7 +7,7 @@ from torch.nn.functional import mse_loss
 
 from ppo.bases.base import whole_number
 from ppo.models.base import Model
-from ppo.models.dense import dense_network, encoder_widths
+from ppo.models.dense import dense_multiply_adds, dense_network, encoder_widths
 from ppo.models.projection import level
 from ppo.study import ModelSpec
 from ppo.study.schema import MAX_WINDOW
@@ -40,3 +40,6 @@ class DAE(Model):
 
     def loss(self, noisy: Tensor, clean: Tensor) -> Tensor:
         return mse_loss(self(noisy), clean)
+
+    def multiply_adds(self, length: int) -> int:
+        return dense_multiply_adds(self.network)

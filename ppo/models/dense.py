@@ -6,6 +6,7 @@ from torch import nn
 
 from ppo.bases.base import whole_number
 from ppo.errors import PpoError
+from ppo.models.affine import Affine
 
 MAX_WEIGHTS = 500_000_000
 PAPER_WINDOW = 4800
@@ -23,17 +24,16 @@ def encoder_widths(window: int, depth: int) -> list[int]:
 
 
 def dense_network(widths: list[int]) -> nn.Sequential:
-    """Affine maps with ReLU between them, starting as Keras starts them: Glorot's weights and no bias."""
+    """Affine maps with ReLU between them."""
     if (count := sum(inputs * outputs for inputs, outputs in pairwise(widths))) > MAX_WEIGHTS:
         raise PpoError(
             f"a dense network on a window of {widths[0]:,} would have {count:,} weights, over the limit of "
             f"{MAX_WEIGHTS:,}: use a shorter window or the default model"
         )
-    layers = [layer for pair in pairwise(widths) for layer in (Dense(*pair), nn.ReLU(inplace=True))]
+    layers = [layer for pair in pairwise(widths) for layer in (Affine(*pair), nn.ReLU(inplace=True))]
     return nn.Sequential(*layers[:-1])
 
 
-class Dense(nn.Linear):
-    def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.weight)
-        nn.init.zeros_(self.bias)
+def dense_multiply_adds(network: nn.Module) -> int:
+    """One for each weight. Counted here because torch's counter does not see oneDNN's products."""
+    return sum(weight.numel() for weight in network.parameters() if weight.ndim == 2)

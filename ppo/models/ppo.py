@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ppo.errors import PpoError
-from ppo.models.dense import dense_network, encoder_widths
+from ppo.models.dense import dense_multiply_adds, dense_network, encoder_widths
 from ppo.models.projection import Projection, basis_arguments, level
 from ppo.plugins import load_plugin
 from ppo.study import ModelSpec
@@ -31,7 +31,10 @@ class PPO(Projection):
         if network is None:
             self.network: nn.Module = dense_network([window, *encoder_widths(window, depth)[:-1], self.basis.size])
         else:
-            self.network = load_plugin(network)(window, self.basis.size)
+            try:
+                self.network = load_plugin(network)(window, self.basis.size)
+            except TypeError as error:
+                raise PpoError(f"network {network} must take (window, size): {error}") from error
             if not isinstance(self.network, nn.Module):
                 raise PpoError(f"network {network} gave a {type(self.network).__name__}: it must give an nn.Module")
 
@@ -47,3 +50,6 @@ class PPO(Projection):
                 f"it must give one for each coefficient, {tuple(coefficients.shape)}"
             )
         return logits.to(coefficients.dtype).sigmoid()
+
+    def multiply_adds(self, length: int) -> int:
+        return super().multiply_adds(length) if self.arguments["network"] else dense_multiply_adds(self.network)
