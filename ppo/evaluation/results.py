@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
 from ppo.atomic import atomic
+from ppo.errors import PpoError
 from ppo.evaluation.metrics import NOISE_LEVELS
 from ppo.runs.records import Record
 from ppo.study import Condition
@@ -111,6 +112,14 @@ class Comparison(Record):
 
     def first(self, *, classical: bool) -> Result | None:
         return next((result for result in self.results if result.classical == classical), None)
+
+
+def check_replaceable(path: Path) -> None:
+    """Recordings are CSV files too, so a slip in naming the output must not cost one."""
+    if path.exists():
+        with path.open("rb") as file:
+            if not file.read(100).startswith(b"model,noise,scaling,"):
+                raise PpoError(f"{path} exists and is not a table of results: name another file")
 
 
 def write_csv(path: Path, comparisons: Iterable[Comparison]) -> None:

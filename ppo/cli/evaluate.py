@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ppo.cli.options import Columns, Noise, Noisy, Snr, TrustCode, column_names, noise_spec
+from ppo.errors import PpoError
+
+
+def evaluate(
+    paths: Annotated[list[Path], typer.Argument(metavar="RUN|MODEL...", help="Run folders or model files.")],
+    data: Annotated[Path | None, typer.Option(help="Score on these clean recordings, not on a run's own.")] = None,
+    noise: Noise = None,
+    snr: Snr = None,
+    noisy: Noisy = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="The rate of files that state none. Files at another are resampled to it."),
+    ] = None,
+    columns: Columns = None,
+    highpass: Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from --data.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="With --data: a .csv file to write.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Score a run's chosen models into RUN/results.csv, or any models on other recordings."""
+    from ppo.cli.summary import show
+    from ppo.evaluation.comparison import evaluate_run
+    from ppo.evaluation.results import check_replaceable, write_csv
+    from ppo.runs.folder import RunFolder
+    from ppo.study import parse_study
+
+    if data is None:
+        if any(path.is_file() for path in paths) or {noise, snr, noisy, rate, columns, highpass, output} != {None}:
+            raise PpoError("model files, and options other than --trust-code, need recordings to score on: pass --data")
+        for run in map(RunFolder, paths):
+            show(evaluate_run(run, again=True, trust_code=trust_code))
+            print(f"Results: {run.results}")
+        return
+    if (noise is None) == (noisy is None):
+        raise PpoError("say what the noise is, with one of --noise KIND|PATH and --noisy PATH")
+    if output:
+        check_replaceable(output)
+    settings = {"rate_hz": rate, "columns": column_names(columns), "highpass_hz": highpass}
+    study = parse_study({"data": settings, "noises": [noise_spec(noise, snr, noisy)]})
+
+    from ppo.evaluation.files import evaluate_files
+
+    comparison = evaluate_files(paths, study, data, trust_code=trust_code)
+    show([comparison])
+    if output:
+        write_csv(output, [comparison])
+        print(f"Results: {output}")

@@ -1,0 +1,51 @@
+"""Evaluate a run: the trials that validation chose, each noise and scaling on its own frozen set."""
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ppo.atomic import write_text
+from ppo.errors import PpoError
+from ppo.evaluation.results import Comparison, write_csv
+from ppo.runs.folder import RunFolder
+from ppo.runs.records import Record, TrialRecord
+
+
+class Evaluation(Record):
+    """RUN/evaluation.json. The report reads it, and so needs neither torch, the data set nor the models."""
+
+    stamp: str
+    """Of the chosen trials, to notice that they changed."""
+    comparisons: list[Comparison]
+
+
+def evaluate_run(run: RunFolder, *, again: bool = False, trust_code: bool = False) -> list[Comparison]:
+    """Write RUN/results.csv. The last evaluation is reused while the chosen trials are the same, unless `again`."""
+    data_hash, chosen = run.record.data.hash, run.chosen()
+    if not chosen:
+        raise PpoError(f"{run.path} has no trained model yet: `ppo status` shows how far it is")
+    stamp = hashlib.sha256("".join([data_hash, *(record.model_dump_json() for record in chosen)]).encode()).hexdigest()
+    file = run.path / "evaluation.json"
+    evaluation = None if again else _stored(file)
+    if not evaluation or evaluation.stamp != stamp:
+        evaluation = Evaluation(stamp=stamp, comparisons=_compare(run, chosen, trust_code))
+        write_text(file, evaluation.model_dump_json())
+    write_csv(run.results, evaluation.comparisons)
+    return evaluation.comparisons
+
+
+def _stored(file: Path) -> Evaluation | None:
+    with contextlib.suppress(FileNotFoundError, ValidationError):
+        return Evaluation.model_validate_json(file.read_bytes())
+    return None
+
+
+def _compare(run: RunFolder, chosen: list[TrialRecord], trust_code: bool) -> list[Comparison]:
+    from ppo.evaluation.trials import compare_trials
+
+    by_condition = {condition.key: list[TrialRecord]() for condition in run.study.conditions}
+    for record in chosen:
+        by_condition[record.trial.condition.key].append(record)
+    return [compare_trials(run, records, trust_code) for records in by_condition.values() if records]

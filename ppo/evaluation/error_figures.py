@@ -1,0 +1,115 @@
+"""Figures of the errors on evaluation data, one panel for each noise and scaling."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from ppo.evaluation.plotting import FAINT, FAMILIES, INK, RED, family, legend, logarithmic, panels, short
+from ppo.evaluation.results import Comparison, Estimate, Result
+
+SPAN = 1e-4
+"""Errors further than this below a panel's greatest are drawn at its edge, as an arrowhead."""
+FLOOR_DASHES = ("--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+
+
+def normalised(comparisons: Sequence[Comparison]) -> Figure:
+    """The paper's Fig. 2: each evaluation MSE over the greatest of its panel."""
+    figure, grid, rows = _model_rows(comparisons)
+    for axes, comparison in zip(grid, comparisons, strict=True):
+        results = comparison.results
+        greatest = max(result.eval_mse.value for result in results) or 1.0
+        places, shares = [rows[r.model] for r in results], [r.eval_mse.value / greatest for r in results]
+        bars = axes.barh(places, shares, 0.72, color=[_colour(result) for result in results])
+        axes.bar_label(bars, fmt="%.3f", padding=3, fontsize=8)[0].set_fontweight("bold")
+        axes.set(xlim=(0, 1.22 if len(grid) > 1 else 1.07), xticks=[0, 0.5, 1], xlabel="MSE / greatest MSE")
+    legend(figure, _families(comparisons))
+    return figure
+
+
+def absolute(comparisons: Sequence[Comparison]) -> Figure:
+    """Each error with its interval, against the noisy input and the known floors."""
+    figure, grid, rows = _model_rows(comparisons)
+    lines = {}
+    floors = list(dict.fromkeys(floor.label for comparison in comparisons for floor in comparison.floors))
+    for axes, comparison in zip(grid, comparisons, strict=True):
+        edge = _edge(comparison)
+        for result in comparison.results:
+            value, low, high = _error(result)
+            place, colour = rows[result.model], _colour(result)
+            axes.plot([max(low or value, edge), max(high or value, edge)], [place] * 2, color=colour)
+            axes.plot(max(value, edge), place, "o" if value > edge else "<", color=colour, markersize=5.5)
+        if comparison.input_nmse:
+            lines["noisy input"] = axes.axvline(comparison.input_nmse, color=INK, linestyle=":", linewidth=1.1)
+        for floor in comparison.floors:
+            dashes = FLOOR_DASHES[floors.index(floor.label) % len(FLOOR_DASHES)]
+            lines[floor.label] = axes.axvline(max(floor.nmse, edge), color=RED, linestyle=dashes, linewidth=1)
+        logarithmic(axes, "x")
+        axes.set_xlabel(_measure(comparison))
+        axes.hlines(list(rows.values()), 0, 1, FAINT, linewidth=0.6, transform=axes.get_yaxis_transform(), zorder=0)
+    legend(figure, _families(comparisons) | lines)
+    return figure
+
+
+def against_cost(comparisons: Sequence[Comparison]) -> Figure:
+    """Error against the time that a window takes. The models that no other beats on both are named."""
+    figure, grid = panels([comparison.title for comparison in comparisons], 2.9)
+    for axes, comparison in zip(grid, comparisons, strict=True):
+        edge, front = _edge(comparison), list[tuple[float, float]]()
+        for result in sorted(comparison.results, key=lambda result: result.latency_ms):
+            point = result.latency_ms, max(_error(result).value, edge)
+            axes.plot(*point, "o", color=_colour(result), markersize=6)
+            if not front or point[1] < front[-1][1] * 0.99:
+                front.append(point)
+                name = short(result.model, 20)
+                axes.annotate(name, point, (5, 4), textcoords="offset points", fontsize=8).set_in_layout(False)
+        axes.plot(*zip(*front, strict=True), drawstyle="steps-post", color=INK, linewidth=0.6, zorder=1)
+        axes.margins(0.15)
+        logarithmic(axes, "x")
+        logarithmic(axes, "y")
+        axes.set(xlabel="milliseconds for one window", ylabel=_measure(comparison))
+    legend(figure, _families(comparisons))
+    return figure
+
+
+def _model_rows(comparisons: Sequence[Comparison]) -> tuple[Figure, list[Axes], dict[str, int]]:
+    """Panels with a row for each model: by rank in a single panel, else by family, so that rows line up."""
+    results = [result for comparison in comparisons for result in comparison.results]
+    if len(comparisons) > 1:
+        results.sort(key=lambda result: (list(FAMILIES).index(family(result.kind)), result.model))
+    rows = {model: row for row, model in enumerate(dict.fromkeys(result.model for result in results))}
+    figure, grid = panels([comparison.title for comparison in comparisons], 0.8 + 0.21 * len(rows))
+    for axes in grid:
+        spec = axes.get_subplotspec()
+        # Ticks are most of the time that a figure takes, so only the first column has them.
+        if spec and spec.is_first_col():
+            axes.set_yticks(range(len(rows)), map(short, rows))
+        else:
+            axes.set_yticks([])
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+        axes.tick_params(axis="y", length=0)
+        axes.grid(False, axis="y")
+    return figure, grid, rows
+
+
+def _error(result: Result) -> Estimate:
+    return result.eval_nmse or result.eval_mse
+
+
+def _measure(comparison: Comparison) -> str:
+    return "NMSE" if comparison.results[0].eval_nmse else "MSE"
+
+
+def _edge(comparison: Comparison) -> float:
+    return SPAN * (max(_error(result).value for result in comparison.results) or 1.0)
+
+
+def _colour(result: Result) -> str:
+    return FAMILIES[family(result.kind)]
+
+
+def _families(comparisons: Sequence[Comparison]) -> dict[str, Patch | Line2D]:
+    present = {family(result.kind) for comparison in comparisons for result in comparison.results}
+    return {name: Patch(color=colour) for name, colour in FAMILIES.items() if name in present}

@@ -1,0 +1,96 @@
+"""One stretch of evaluation data before and after, to look at and to listen to."""
+
+import io
+
+import numpy as np
+import soundfile
+import soxr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ppo.evaluation.plotting import BLUE, INK, ORANGE, WIDTH, legend, short
+from ppo.evaluation.results import Example
+
+AUDIO_HZ = (4000, 192_000)
+BROWSER_HZ = 8000
+"""Browsers play no lower rate."""
+NOISY = "#c3cad1"
+ZOOM_SAMPLES = 500
+SPECTRUM_FRAME = 512
+
+
+def before_and_after(example: Example, rate_hz: float | None) -> Figure:
+    """Waveform, spectrum and weights."""
+    mosaic = [["before", "after"], ["spectrum", "spectrum" if example.weights is None else "weights"]]
+    figure = Figure(figsize=(WIDTH, 5.4), layout="constrained")
+    axes = figure.subplot_mosaic(mosaic, height_ratios=(4, 5))
+    rate, (time_unit, frequency_unit) = rate_hz or 1.0, ("s", "Hz") if rate_hz else ("samples", "cycles a sample")
+    winner = next(iter(example.outputs))
+
+    start = max(0, int(np.abs(example.outputs[winner]).argmax()) - ZOOM_SAMPLES // 2)
+    start = min(start, max(0, len(example.noisy) - ZOOM_SAMPLES))
+    zoom = slice(start, start + ZOOM_SAMPLES)
+    time = np.arange(len(example.noisy))[zoom] / rate
+    axes["after"].sharey(axes["before"])
+    for name, title, signal, colour in (
+        ("before", "Before", example.noisy, NOISY),
+        ("after", f"After {short(winner)}", example.outputs[winner], BLUE),
+    ):
+        axes[name].plot(time, signal[zoom], color=colour)
+        if example.clean is not None:
+            axes[name].plot(time, example.clean[zoom], color=INK, linewidth=0.6)
+        axes[name].set(title=title, xlabel=f"time ({time_unit})", xmargin=0)
+        axes[name].locator_params(nbins=5)
+
+    drawn, colours = {}, [NOISY, *(BLUE, ORANGE)[: len(example.outputs)], INK]
+    for (name, signal), colour in zip(_signals(example).items(), colours, strict=False):
+        power = _power_db(signal)
+        (drawn[name],) = axes["spectrum"].plot(
+            np.linspace(0, rate / 2, len(power)), power, color=colour, linewidth=0.6 if colour == INK else 1.3
+        )
+    low, high = axes["spectrum"].get_ylim()
+    axes["spectrum"].set(title="Spectrum (dB)", xlabel=f"frequency ({frequency_unit})", xmargin=0)
+    axes["spectrum"].set_ylim(max(low, high - 80), high)
+    if example.weights is not None:
+        _weights(figure, axes["weights"], example.weights)
+        axes["weights"].set_title(f"Weights of {short(example.weights_of)}")
+    legend(figure, drawn)
+    return figure
+
+
+def clips(example: Example, rate_hz: float | None) -> dict[str, bytes]:
+    """WAV files of each signal, under one gain so that they can be compared. None unless the rate is audio's."""
+    if not rate_hz or not AUDIO_HZ[0] <= rate_hz <= AUDIO_HZ[1]:
+        return {}
+    played_hz = max(round(rate_hz), BROWSER_HZ)
+    signals = {name: soxr.resample(signal, rate_hz, played_hz) for name, signal in _signals(example).items()}
+    gain = 0.8 / (max(np.abs(signal).max() for signal in signals.values()) or 1.0)
+    files = {name: io.BytesIO() for name in signals}
+    for name, file in files.items():
+        soundfile.write(file, gain * signals[name], played_hz, "PCM_16", format="WAV")
+    return {name: file.getvalue() for name, file in files.items()}
+
+
+def _signals(example: Example) -> dict[str, np.ndarray]:
+    outputs = {f"after {model}": signal for model, signal in example.outputs.items()}
+    return {"noisy input": example.noisy, **outputs} | ({} if example.clean is None else {"clean": example.clean})
+
+
+def _power_db(signal: np.ndarray) -> np.ndarray:
+    """Welch's estimate; importing scipy.signal for it would take longer than the whole figure."""
+    frame = min(SPECTRUM_FRAME, len(signal))
+    frames = np.lib.stride_tricks.sliding_window_view(signal, frame)[:: max(frame // 2, 1)]
+    power = np.abs(np.fft.rfft(frames * np.hanning(frame), norm="ortho")) ** 2
+    return 10 * np.log10(power.mean(axis=0) + 1e-20)
+
+
+def _weights(figure: Figure, axes: Axes, weights: np.ndarray) -> None:
+    if weights.ndim == 1:
+        axes.plot(weights, ".", color=BLUE, markersize=2, rasterized=True)
+        axes.set(xlabel="coefficient", xmargin=0.01)
+        axes.update_datalim([(0, 0), (0, 1)])
+        return
+    image = axes.imshow(weights, "magma", vmin=0, vmax=1, origin="lower", aspect="auto")
+    figure.colorbar(image, ax=axes, ticks=[0, 0.5, 1], pad=0.02)
+    axes.set(xlabel="frame", ylabel="frequency bin")
+    axes.grid(False)

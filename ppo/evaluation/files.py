@@ -1,0 +1,60 @@
+"""Score model files on other recordings, run just as `ppo denoise` runs them."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from ppo.data.store import Dataset, Frozen, write_dataset
+from ppo.errors import PpoError
+from ppo.evaluation.results import Comparison
+from ppo.evaluation.scoring import Contender, Scorer
+from ppo.inference import model_file
+from ppo.inference.filter import Filter
+from ppo.models.registry import architecture_of
+from ppo.runs.folder import RunFolder
+from ppo.study import ModelSpec, Study
+
+
+def evaluate_files(paths: Sequence[Path], study: Study, data: Path, *, trust_code: bool = False) -> Comparison:
+    """All of the data is evaluation data, under the study's one noise. A run folder stands for its chosen models.
+
+    The models keep the order given: to rank them here would be to choose on evaluation data.
+    """
+    files = {label: file for path in paths for label, file in _files(path, len(paths) == 1)}
+    filters = {label: model_file.load(file, trust_code=trust_code) for label, file in files.items()}
+    with tempfile.TemporaryDirectory(prefix="ppo-") as folder:
+        store = Path(folder) / "dataset.h5"
+        rate_hz = write_dataset(study, data, store, evaluation_only=True).rate_hz
+        for label, loaded in filters.items():
+            try:
+                loaded.rate_ratio(rate_hz)
+            except PpoError as error:
+                raise PpoError(
+                    f"{label} was trained at {loaded.rate_hz:.9g} Hz and {data} is at {rate_hz:.9g} Hz:"
+                    f" pass --rate {loaded.rate_hz:.9g} to bring the data to the model's rate"
+                ) from error
+        scorer = Scorer(Dataset(store), study.conditions[0])
+        for label, loaded in filters.items():
+            scorer.add(_contender(label, loaded))
+        return scorer.comparison(ranked=False)
+
+
+def _files(path: Path, alone: bool) -> list[tuple[str, Path]]:
+    if not path.is_dir():
+        return [(str(path), path)]
+    run = RunFolder(path)
+    one_condition = len(run.study.conditions) == 1
+    if not (trials := [record.trial for record in run.chosen()]):
+        raise PpoError(f"{path} has no trained model yet: `ppo status` shows how far it is")
+    prefix = "" if alone else f"{path}: "
+    return [(prefix + (t.model.label if one_condition else t.id), run.trial(t.id).model) for t in trials]
+
+
+def _contender(label: str, loaded: Filter) -> Contender:
+    def denoise(signal: Tensor, batch: Frozen) -> Tensor:
+        return (loaded(signal * batch.scale + batch.center, axis=-1) - batch.center) / batch.scale
+
+    spec = ModelSpec.model_construct(name=architecture_of(loaded.model))
+    return Contender(label, spec, loaded.model, denoise, training={})

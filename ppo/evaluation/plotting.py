@@ -1,0 +1,128 @@
+"""The look that all figures share. No pyplot: nothing here needs a display or leaves state behind."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from ppo.atomic import atomic
+from ppo.evaluation.verdict import printable
+from ppo.study import BASELINES
+from ppo.study.schema import ADAPTIVE
+
+WIDTH = 9.6
+"""Inches: the report's column."""
+INK, FAINT, GREY = "#1c2530", "#e4e8ec", "#8793a0"
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, GREEN, ORANGE, PINK, RED, SKY = "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#d55e00", "#56b4e9"
+FAMILIES = {"adaptive": BLUE, "PPO": GREEN, "DAE": ORANGE, "PO": PINK, "baseline": GREY}
+SERIES = (BLUE, RED, GREEN, ORANGE, PINK, SKY, INK, GREY)
+
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # A dollar sign in a user's name is a dollar sign.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ppo",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "font.size": 9,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # Spares a search for a place clear of the ticks, at every draw.
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "grid.color": FAINT,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and save figures inside this, whatever the user's own matplotlib settings."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        # The browser draws the text with its own fonts, so a glyph that matplotlib lacks is no loss there.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def family(kind: str) -> str:
+    """The key in FAMILIES of a model's name."""
+    if kind in ADAPTIVE or kind in BASELINES:
+        return "adaptive" if kind in ADAPTIVE else "baseline"
+    return {"po": "PO", "dae": "DAE"}.get(kind.rstrip("123"), "PPO")
+
+
+def short(name: str, most: int = 32) -> str:
+    """A user's name, cut to leave room for the plot. The tables give it whole.
+
+    >>> short("abcdefghij", 7)
+    'abc…hij'
+    """
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def panels(titles: Sequence[str], height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """A figure of one titled panel for each title, in rows of this height."""
+    columns = min(columns, len(titles))
+    rows = -(-len(titles) // columns)
+    figure = Figure(figsize=(WIDTH, height * rows + 0.4), layout="constrained")
+    grid = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in grid[len(titles) :]:
+        spare.remove()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(short(title, 100 // columns - 5))
+    return figure, grid[: len(titles)]
+
+
+def legend(figure: Figure, entries: dict[str, Any]) -> None:
+    """Under the panels, where it hides no data."""
+    labels = [short(label) for label in entries]
+    columns = max(1, min(len(labels), 110 // (max(map(len, labels), default=0) + 7)))
+    figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
+
+
+def logarithmic(axes: Axes, which: Literal["x", "y"]) -> None:
+    """Call it after plotting. The labels are plain numbers, since mathtext is off."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
+    decades = np.log10(high / low)
+    if decades < 0.7:
+        axis.set_major_locator(MaxNLocator(4))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.7 else (1,), numticks=5))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def save(figure: Figure, pdf: Path) -> bytes:
+    """Write the figure as PDF, and return it as SVG."""
+    engine = figure.get_layout_engine()
+    if engine:
+        # Lay it out once, not in a trial drawing for each format.
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    with atomic(pdf) as partial:
+        figure.savefig(partial, metadata={"CreationDate": None})
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return svg.getvalue()

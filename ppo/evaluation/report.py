@@ -1,0 +1,76 @@
+"""RUN/report.html: one file that works offline, with its figures also in RUN/figures/ as PDF."""
+
+import base64
+from collections import Counter
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from ppo.atomic import write_text
+from ppo.evaluation import error_figures, example_views, training_figures
+from ppo.evaluation.comparison import evaluate_run
+from ppo.evaluation.plotting import FAMILIES, family, save, styled
+from ppo.evaluation.results import NOT_AVAILABLE
+from ppo.evaluation.verdict import interval, printable, shown, verdict
+from ppo.runs.folder import RunFolder
+
+
+def write_report(run: RunFolder, *, trust_code: bool = False) -> Path:
+    """Evaluates the run first if its chosen trials have changed since the last time."""
+    comparisons = evaluate_run(run, trust_code=trust_code)
+    # The paper's layout: a row of noises for each scaling.
+    comparisons.sort(key=lambda comparison: run.study.scalings.index(comparison.condition.scaling))
+    trials, rate_hz = run.trials(), run.record.data.rate_hz
+
+    def picture(name: str, figure: Figure | None) -> str | None:
+        return _data_url("image/svg+xml", save(figure, run.path / "figures" / f"{name}.pdf")) if figure else None
+
+    with styled():
+        figures = {
+            "normalised": picture("normalised-errors", error_figures.normalised(comparisons)),
+            "absolute": picture("absolute-errors", error_figures.absolute(comparisons)),
+            "cost": picture("cost", error_figures.against_cost(comparisons)),
+            "curves": picture("learning-curves", training_figures.learning_curves(run, comparisons)),
+            "rates": picture("learning-rates", training_figures.against_learning_rate(trials, comparisons)),
+            "depth": picture("depth", training_figures.against_depth(comparisons)),
+        }
+        examples = [
+            (
+                comparison,
+                picture(f"example-{comparison.condition.key}", example_views.before_and_after(example, rate_hz)),
+                {name: _data_url("audio/wav", wav) for name, wav in example_views.clips(example, rate_hz).items()},
+            )
+            for comparison in comparisons
+            if (example := comparison.example)
+        ]
+    templates = Environment(
+        loader=PackageLoader("ppo.evaluation", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "shown": shown,
+        "interval": interval,
+        "verdict": verdict,
+        "printable": printable,
+        "colour": lambda kind: FAMILIES[family(kind)],
+    }
+    page = templates.get_template("report.html.j2").render(
+        name=run.path.name,
+        record=run.record,
+        comparisons=comparisons,
+        figures=figures,
+        examples=examples,
+        trials=trials,
+        states=Counter(record.state for record in trials),
+        not_available=NOT_AVAILABLE,
+    )
+    write_text(run.report, page)
+    return run.report
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,87 @@
+"""Figures of the error on validation data: what the choices were made on. Each is None where it has nothing to show."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ppo.evaluation.plotting import GREY, SERIES, legend, logarithmic, panels
+from ppo.evaluation.results import Comparison
+from ppo.runs.folder import RunFolder
+from ppo.runs.records import TrialRecord
+
+Curves = dict[str, dict[str, dict[float, float]]]
+"""Validation MSE by panel, by line and by abscissa."""
+
+
+def learning_curves(run: RunFolder, comparisons: Sequence[Comparison]) -> Figure | None:
+    curves: Curves = defaultdict(dict)
+    for comparison in comparisons:
+        for result in comparison.results:
+            if result.trial and not result.classical and (history := run.trial(result.trial).history()):
+                curves[comparison.title][result.model] = {point.epoch: point.val_mse for point in history}
+    figure, grid = _lines(curves, "epoch")
+    rivals = {comparison.title: comparison.first(classical=True) for comparison in comparisons}
+    for axes, title in zip(grid, curves, strict=True):
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        rival = rivals[title]
+        least = min(min(curve.values()) for curve in curves[title].values())
+        # A filter that is all but exact, as any is on clean data, would flatten the curves.
+        if rival and rival.val_mse and rival.val_mse > least / 1000:
+            axes.axhline(rival.val_mse, color=GREY, linestyle="--", linewidth=1)
+        logarithmic(axes, "y")
+    return figure
+
+
+def against_learning_rate(trials: Sequence[TrialRecord], comparisons: Sequence[Comparison]) -> Figure | None:
+    titles = {comparison.condition.key: comparison.title for comparison in comparisons}
+    curves: Curves = {title: defaultdict(dict) for title in titles.values()}
+    for record in trials:
+        trial = record.trial
+        if trial.learning_rate and record.val_mse is not None and record.state != "diverged":
+            curves[titles[trial.condition.key]][trial.model.label][trial.learning_rate] = record.val_mse
+    figure, grid = _lines(_varying(curves), "learning rate")
+    for axes in grid:
+        logarithmic(axes, "x")
+        logarithmic(axes, "y")
+    return figure
+
+
+def against_depth(comparisons: Sequence[Comparison]) -> Figure | None:
+    curves: Curves = {comparison.title: defaultdict(dict) for comparison in comparisons}
+    for comparison in comparisons:
+        for result in comparison.results:
+            if result.kind[-1].isdigit() and result.val_mse is not None:
+                line = result.model.replace(result.kind, result.kind[:-1], 1)
+                curves[comparison.title][line][int(result.kind[-1])] = result.val_mse
+    figure, grid = _lines(_varying(curves), "mappings")
+    for axes in grid:
+        axes.set_xticks([1, 2, 3])
+        logarithmic(axes, "y")
+    return figure
+
+
+def _varying(curves: Curves) -> Curves:
+    return {title: lines for title, lines in curves.items() if any(len(points) > 1 for points in lines.values())}
+
+
+def _lines(curves: Curves, abscissa: str) -> tuple[Figure | None, list[Axes]]:
+    if not curves:
+        return None, []
+    figure, grid = panels(list(curves), 2.6)
+    names = sorted({name for lines in curves.values() for name in lines})
+    drawn = {}
+    for axes, lines in zip(grid, curves.values(), strict=True):
+        for name, points in lines.items():
+            turn, colour = divmod(names.index(name), len(SERIES))
+            (drawn[name],) = axes.plot(
+                *zip(*sorted(points.items()), strict=True),
+                color=SERIES[colour],
+                linestyle=("-", "--", ":", "-.")[turn % 4],
+                marker="o" if len(points) <= 12 else "",
+            )
+        axes.set(xlabel=abscissa, ylabel="validation MSE")
+    legend(figure, {name: drawn[name] for name in names})
+    return figure, grid
