@@ -10,12 +10,13 @@ from typing import Any
 import h5py
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from ppo.data.noise import Batch, Noise
 from ppo.data.scalers import Scaler
 from ppo.data.windows import runs
 from ppo.errors import PpoError
+from ppo.models.base import Pair
 from ppo.runs.records import DataSummary
 from ppo.study import Condition, NoiseSpec, Scaling
 from ppo.study.schema import slug
@@ -128,10 +129,13 @@ class Dataset:
     def blocks(self, indices: np.ndarray, scaling: Scaling) -> Iterator[tuple[slice, int]]:
         """Positions in `indices` to take together, and how many windows make a row."""
         most, whole = max(BLOCK // self.window, 1), self.whole(scaling)
+        longest = most
+        if self.file.attrs["split"] == "time":  # a lone recording must still meet several noises and SNRs
+            longest = min(most, max(len(indices) // 8, 2**14 // self.window, 1))
         pending, length = slice(0, 0), 0
         for stretch in self.stretches(indices) if whole else [slice(0, len(indices))]:
             count = stretch.stop - stretch.start
-            edges = np.linspace(stretch.start, stretch.stop, -(-count // most) + 1).astype(int).tolist()
+            edges = np.linspace(stretch.start, stretch.stop, -(-count // longest) + 1).astype(int).tolist()
             for first, last in zip(edges, edges[1:], strict=False):  # noqa: RUF007
                 row = last - first if whole else 1
                 if row == length and last - pending.start <= most:  # short recordings of one length share a batch
@@ -142,9 +146,29 @@ class Dataset:
                 pending, length = slice(first, last), row
         yield pending, length
 
+    def noised(self, condition: Condition, split: str, indices: np.ndarray, generator: Generator) -> Iterator[Pair]:
+        """These windows of a split with noise drawn once, in the rows that a frozen set has."""
+        noise = self.noise(condition.noise, split)
+        # Shuffle's partners are a permutation with no window left in place; whole recordings get whole recordings.
+        order = np.arange(len(indices))
+        if not self.whole(condition.scaling):
+            order = torch.randperm(len(indices), generator=generator).numpy()
+        partners = np.empty_like(indices)
+        partners[order] = indices[np.roll(order, len(order) // 2)]
+        turn = 0
+        for block, row in self.blocks(indices, condition.scaling):
+            windows = self.batch(indices[block], condition)
+            signal = windows.signal.view(-1, row * self.window)
+            other = self.scaled(partners[block], condition.scaling) if noise.spec.kind == "shuffle" else windows.other
+            other = None if other is None else other.view_as(signal)
+            spectrum = None if windows.spectrum is None else windows.spectrum[::row]
+            yield noise(Batch(signal, windows.level[::row], other, spectrum, turn), generator)
+            turn += len(signal)
+
     def frozen(self, condition: Condition, split: str) -> Iterator[Frozen]:
         stored, indices = self.file[f"frozen/{condition.key}/{split}"], self.file[f"scored/{split}"][()]
-        for block, row in self.blocks(indices, condition.scaling):
+        for first, last, row in stored["blocks"][()].tolist():
+            block = slice(first, last)
             noisy = torch.from_numpy(stored["noisy"][block]).view(-1, row * self.window)
             if "target" in stored:
                 clean = torch.from_numpy(stored["target"][block])

@@ -29,7 +29,7 @@ class Batch:
     spectrum: Tensor | None = None
     """For `noisy-only`: (batch, bins), the power of the noise that is in the signal."""
     turn: int | None = None
-    """In a frozen set, the count of batches before this one. None in training."""
+    """In a frozen set, the count of rows before these. None in training."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,11 @@ class Noise:
         else:
             noise = ADDITIVE[kind](self, batch, generator, **self.spec.options)
         assert self.spec.snr_db
-        snr_db = _uniform(*self.spec.snr_db, (len(signal), 1), generator)
+        low, high = self.spec.snr_db
+        if batch.turn is None:
+            snr_db = _uniform(low, high, (len(signal), 1), generator)
+        else:  # steps of the golden ratio cover the range evenly, however few the recordings
+            snr_db = low + (high - low) * (0.5 + 0.618034 * (batch.turn + torch.arange(len(signal)))[:, None]).frac()
         return torch.addcmul(signal, noise, batch.level * 10 ** (-snr_db / 20)), signal
 
     def check(self) -> None:

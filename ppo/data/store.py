@@ -8,8 +8,9 @@ import h5py
 import numpy as np
 
 from ppo.atomic import atomic
+from ppo.data import seeds
 from ppo.data.dataset import BLOCK, FORMAT_VERSION, Dataset, Frozen
-from ppo.data.frozen import freeze, scored_windows
+from ppo.data.excerpts import scored_windows
 from ppo.data.noise import Noise
 from ppo.data.noise_sources import store_noise
 from ppo.data.sources import Data, Recordings
@@ -142,7 +143,10 @@ class _Writer:
             self.notes.append(f"{split.capitalize()} uses {len(indices):,} of its {count:,} windows, evenly spread.")
         for condition in self.study.conditions:
             folder = f"frozen/{condition.key}/{split}"
-            for noisy, target in freeze(dataset, condition, split, indices, self.study.seed):
+            blocks = dataset.blocks(indices, condition.scaling)
+            self.file[f"{folder}/blocks"] = [(block.start, block.stop, row) for block, row in blocks]
+            generator = seeds.generator(self.study.seed, "frozen", condition.noise.label, split)
+            for noisy, target in dataset.noised(condition, split, indices, generator):
                 self._append(f"{folder}/noisy", noisy.numpy().reshape(-1, self.window))
                 if condition.noise.kind == "noisy-only":
                     self._append(f"{folder}/target", target.numpy().reshape(-1, self.window))

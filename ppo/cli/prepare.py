@@ -1,0 +1,24 @@
+from typing import TYPE_CHECKING
+
+from ppo.cli.options import DataPath, RunPath, StudyName
+
+if TYPE_CHECKING:
+    from ppo.runs.records import DataSummary
+
+
+def prepare(study: StudyName, data: DataPath, output: RunPath) -> None:
+    """Make a run's data set: windows, splits, scalers and the frozen noisy sets."""
+    from ppo.study import load_study
+
+    settings = load_study(study)
+
+    from ppo.data.prepare import prepare_run
+
+    run = prepare_run(settings, data, output)
+    describe(run.record.data)
+    print(f"Data set {run.record.data.hash}: {run.dataset}")
+
+
+def describe(data: "DataSummary") -> None:
+    shares = ", ".join(f"{count:,} {split}" for split, count in data.windows.items())
+    print(f"Windows of {data.window:,} samples at {data.rate_hz:g} Hz: {shares}.", *data.notes, sep="\n")

@@ -1,0 +1,79 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ppo.cli.options import Columns, Noise, Noisy, RunPath, Snr, column_names, noise_spec
+from ppo.cli.prepare import describe
+
+DEFAULT_MINUTES = 4.2
+"""With the baselines, the evaluation and the report, the command then takes under five minutes on two cores."""
+
+
+def train(
+    data: Annotated[Path, typer.Argument(help="Recordings: a file, a folder or a manifest.")],
+    output: RunPath,
+    noise: Noise = None,
+    snr: Snr = None,
+    noisy: Noisy = None,
+    noisy_only: Annotated[
+        bool, typer.Option("--noisy-only", help="DATA is noisy, and there is no clean copy.")
+    ] = False,
+    noise_clip: Annotated[Path | None, typer.Option(help="With --noisy-only: a recording of the noise alone.")] = None,
+    model: Annotated[str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, or a classical filter.")] = "default",
+    epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
+    minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {DEFAULT_MINUTES}]")] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="The rate of files that state none. Files at another are resampled to it."),
+    ] = None,
+    window: Annotated[int | None, typer.Option(help="Samples a window. [default: from the data]")] = None,
+    columns: Columns = None,
+    highpass: Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from DATA.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="[default: the model's own]")] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    seed: int = 0,
+) -> None:
+    """Train one filter on your recordings, and compare it with tuned classical filters."""
+    from ppo.study import parse_study
+
+    study = parse_study(
+        {
+            "name": "train",
+            "seed": seed,
+            "data": {"rate_hz": rate, "window": window, "columns": column_names(columns), "highpass_hz": highpass},
+            "noises": [noise_spec(noise, snr, noisy, noisy_only, noise_clip)],
+            "models": [model.lower()],
+            "learning_rates": [] if learning_rate is None else [learning_rate],
+            "training": {
+                "epochs": epochs,
+                "minutes": DEFAULT_MINUTES if minutes is None and epochs is None else minutes,
+                "device": device,
+            },
+        }
+    )
+
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from ppo.cli.summary import finish
+    from ppo.data.prepare import prepare_run
+    from ppo.runs.records import TrialRecord
+    from ppo.runs.state import driving
+    from ppo.training.local import keep_best, train_run
+
+    run = prepare_run(study, data, output)
+    describe(run.record.data)
+    with driving(run):
+        with Progress(TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), refresh_per_second=1) as bar:
+            task = bar.add_task("Tuning the classical filters")
+
+            def show(record: TrialRecord) -> None:
+                if record.trial.model.learns and record.val_mse is not None:
+                    text = f"{record.trial.model.label}: epoch {record.epoch}, validation MSE {record.val_mse:.4g}"
+                    bar.update(task, description=text, completed=100 * record.progress)
+
+            train_run(run, show)
+        kept = keep_best(run)
+        finish(run)
+    print(f"Next: ppo denoise INPUT -o OUTPUT --filter {shlex.quote(str(output / kept.name))}")

@@ -1,0 +1,37 @@
+"""Replay a training step as a CUDA graph: a small model's step is otherwise mostly the launching of kernels."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_WARM_UP_STEPS = 2
+
+
+class Graphed:
+    """Calls `step(noisy, clean)`, recording it once for each shape. Warm-up steps are real steps: none is wasted."""
+
+    def __init__(self, step: Callable[[Tensor, Tensor], None]) -> None:
+        self.step = step
+        self.stream = torch.cuda.Stream()
+        self.seen = Counter[torch.Size]()
+        self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
+
+    def __call__(self, noisy: Tensor, clean: Tensor) -> None:
+        shape = noisy.shape
+        self.seen[shape] += 1
+        if self.seen[shape] <= _WARM_UP_STEPS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                self.step(noisy, clean)
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return
+        if shape not in self.graphs:
+            graph, inputs = torch.cuda.CUDAGraph(), [noisy.clone(), clean.clone()]
+            with torch.cuda.graph(graph, stream=self.stream):
+                self.step(*inputs)
+            self.graphs[shape] = graph, inputs
+        graph, inputs = self.graphs[shape]
+        torch._foreach_copy_(inputs, [noisy, clean])
+        graph.replay()

@@ -1,0 +1,37 @@
+"""Run a model on frozen rows, in full precision, as a user's filter would."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from ppo.inference.level import measure
+from ppo.models.base import Model, Pair
+from ppo.study import Scaling
+
+
+@torch.no_grad()
+def predict(model: Model, noisy: Tensor, scaling: Scaling) -> Tensor:
+    """(batch, time) to the same. A model with a window takes each window alone, as in the paper."""
+    if scaling != "level":
+        return model(noisy)
+    level = measure([noisy])
+    estimate = model(level.remove(noisy).view(-1, model.window or noisy.shape[1]))
+    return level.restore(estimate.reshape(noisy.shape)).float()
+
+
+def as_a_model_sees(pair: Pair, window: int | None, scaling: Scaling) -> Pair:
+    """The pair in the units and rows in which `predict` hands it to a model."""
+    noisy, clean = pair
+    if scaling == "level":
+        level = measure([noisy])
+        noisy, clean = level.remove(noisy), level.remove(clean)
+    return noisy.view(-1, window or noisy.shape[1]), clean.view(-1, window or noisy.shape[1])
+
+
+def mean_squared_error(model: Model, pairs: Iterable[Pair], scaling: Scaling) -> float:
+    sums, count = [], 0
+    for noisy, clean in pairs:
+        sums.append((predict(model, noisy, scaling) - clean).square_().sum(1).double().sum())
+        count += clean.numel()
+    return float(torch.stack(sums).sum()) / count
