@@ -1,12 +1,13 @@
 """The linear, time-invariant filters: a constant gain, the Wiener filter and the Butterworth filter."""
 
 import math
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import pad
 
 from ppo.bases.base import whole_number
@@ -33,7 +34,8 @@ class Gain(Model):
         return noisy * self.gain
 
     def tuned(self, examples: Examples) -> Model:
-        return Gain(best_gain(*(torch.cat([rows.flatten() for rows in side]) for side in zip(*examples.train))))
+        noisy, clean = (torch.cat([rows.flatten() for rows in side]) for side in zip(*examples.train, strict=True))
+        return Gain(best_gain(noisy, clean))
 
 
 class _Convolution(Model):
@@ -131,7 +133,7 @@ class Butterworth(_Convolution):
         # Sixteen edges an octave, down to what the longest impulse response can resolve.
         edges = [0.0, *(0.5 * 2 ** (-step / 16) for step in range(16 * 12, -1, -1))]
         grids = {"low": edges, "high": edges, "order": (1, 2, 3, 4, 6, 8)}
-        bands = list(combinations([0.0, *edges[1::8]], 2))
+        bands = [(0.0, 0.5), *combinations([0.0, *edges[1::8]], 2)]  # In a tie, all passes.
         # A higher order pays only once the edges are in place, so each is searched by itself.
         designs = [descend(score, grids, ({"low": a, "high": b, "order": n} for a, b in bands)) for n in (1, 4)]
         design = min(designs, key=score)
@@ -141,7 +143,7 @@ class Butterworth(_Convolution):
 class _Bands:
     """The spectra of some pairs, summed in narrow bands: all that the error of a zero-phase filter depends on."""
 
-    def __init__(self, pairs: Any) -> None:
+    def __init__(self, pairs: Sequence[Pair]) -> None:
         noisy, clean = excerpt(pairs, SAMPLES, MAX_REACH)
         length = noisy.shape[-1]
         power, cross = _spectra((noisy, clean), reflect=True)

@@ -28,7 +28,7 @@ def excerpt(pairs: Sequence[Pair], samples: int, longest: int) -> Pair:
         torch.cat([rows.detach().cpu().float().unfold(-1, length, length).flatten(0, -2) for rows in side])
         for side in zip(*usable, strict=True)
     )
-    count = min(samples // length, len(noisy))
+    count = min(samples // max(length, 128), len(noisy))  # A short row costs a filter more than its length.
     chosen = (2 * torch.arange(count) + 1) * len(noisy) // (2 * count)
     return noisy[chosen], clean[chosen]
 

@@ -32,7 +32,7 @@ _LEAST, _GREATEST, _STEPS = -8, 24, 4
 """The ratio is held between these powers of two, with so many histogram cells to each."""
 _CELLS = (_GREATEST - _LEAST) * _STEPS + 1
 _OVERS = range(-5 * _STEPS, 14 * _STEPS)
-_FLOORS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1.0)
+_FLOORS = (1.0, 0.7, 0.4, 0.2, 0.1, 0.05, 0.02, 0.0)  # In a tie, all passes.
 _LONGEST_PIECE = 2**14
 
 # `merge` joins so many neighbouring bands. `shift` moves `over` by so many cells, since the best weights for
