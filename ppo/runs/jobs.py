@@ -13,6 +13,7 @@ class Job:
     id: str
     state: str
     """Slurm's word, or GONE once Slurm has forgotten the job."""
+    user: int | None = None
     seconds_left: int | None = None
     seconds_limit: int | None = None
     restarts: int = 0
@@ -35,7 +36,7 @@ def current_job_id() -> str | None:
 
 def ask_slurm(job_id: str) -> Job | None:
     """None where Slurm is absent or does not answer."""
-    fields = "State:30,TimeLeft:30,TimeLimit:30,RestartCnt:9,BatchFlag:9,Requeue:9,Reason:80"
+    fields = "State:30,UserID:20,TimeLeft:30,TimeLimit:30,RestartCnt:9,BatchFlag:9,Requeue:9,Reason:80"
     # The user's SQUEUE_* settings filter the listing, and could hide the job.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     command = ["squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={fields}"]
@@ -47,9 +48,9 @@ def ask_slurm(job_id: str) -> Job | None:
         return None
     if not answer.stdout.strip():
         return Job(job_id, "GONE")
-    state, left, limit, restarts, batch, requeue, reason = answer.stdout.splitlines()[0].strip().split(maxsplit=6)
-    can_requeue = batch != "0" and requeue != "0"
-    return Job(job_id, state, _seconds(left), _seconds(limit), int(restarts), can_requeue, reason.removeprefix("None"))
+    state, user, left, limit, restarts, batch, requeue, *words = answer.stdout.splitlines()[0].split()
+    can_requeue, reason = batch != "0" and requeue != "0", " ".join(words).removeprefix("None")
+    return Job(job_id, state, int(user), _seconds(left), _seconds(limit), int(restarts), can_requeue, reason)
 
 
 def _seconds(text: str) -> int | None:
@@ -59,6 +60,6 @@ def _seconds(text: str) -> int | None:
     (93605, 270, None)
     """
     if ":" not in text:
-        return None
+        return 0 if text == "INVALID" else None  # That is the time left of a job past its limit.
     parts = reversed(text.replace("-", ":").split(":"))
     return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))

@@ -35,6 +35,7 @@ class Driver(Record):
     state: RunState = "running"
     host: str = ""
     pid: int = 0
+    user: int = Field(default_factory=os.getuid)
     job: str | None = None
     restarts: int = 0
     """How often Slurm had requeued the job."""
@@ -94,15 +95,15 @@ def standing(run: RunFolder) -> Standing:
         driver = Driver.model_validate_json(claim.file.read_bytes())
     except ValidationError:  # Claimed this instant, and still empty.
         driver = Driver()
-    if driver.state not in ("queued", "running"):
-        return Standing(claim, driver.state, driver)
-    job = ask_slurm(driver.job) if driver.job else None
+    job = ask_slurm(driver.job) if driver.job and driver.state != "finished" else None
+    if job and job.user not in (None, driver.user):  # Slurm has since given the number to someone else.
+        job = Job(job.id, "GONE")
     state: RunState = driver.state
-    if job and not job.active:
-        state = "failed" if job.failed and state == "queued" else "interrupted"
-    elif job and (job.restarts > driver.restarts or job.state == "PENDING"):
+    if job and job.active and (job.restarts > driver.restarts or job.state == "PENDING"):
         state = "queued"
-    elif state == "running" and not _alive(driver, claim):
+    elif job and not job.active and state == "queued":
+        state = "failed" if job.failed else "interrupted"
+    elif state == "running" and ((job and not job.active) or not _alive(driver, claim)):
         state = "interrupted"
     return Standing(claim, state, driver, job)
 

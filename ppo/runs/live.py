@@ -1,0 +1,54 @@
+"""RUN/live/: the files by which a running sweep's processes, and those who watch it, talk to each other."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from ppo.atomic import write_text
+from ppo.runs.folder import RunFolder
+from ppo.runs.records import Record
+
+R = TypeVar("R", bound=Record)
+
+
+class Address(Record):
+    host: str
+    ip: str
+    port: int
+
+
+class Slots(Record):
+    """How many trials run side by side, and what each takes."""
+
+    count: int
+    cpus: int
+    gpus: float
+    memory: int
+
+    def __str__(self) -> str:
+        gpus = f" and {self.gpus:.2g} of a GPU" if self.gpus else ""
+        return f"{self.count} at a time, each on {self.cpus} core{'s' * (self.cpus > 1)}{gpus}"
+
+
+class Live:
+    def __init__(self, run: RunFolder) -> None:
+        self.path = run.path / "live"
+        self.token = self.path / "token"
+        self.head = self.path / "head.json"
+        self.orders = self.path / "orders.json"
+        self.slots = self.path / "slots.json"
+        self.dashboard = self.path / "dashboard.json"
+        # These two say it by existing.
+        self.dashboard_wanted = self.path / "dashboard-wanted"
+        self.pause = self.path / "pause"
+
+
+def post(file: Path, record: Record) -> None:
+    write_text(file, record.model_dump_json())
+
+
+def fetch(file: Path, kind: type[R]) -> R | None:
+    """None until it is posted, and for other users than the sweep's own."""
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, PermissionError):
+        return None

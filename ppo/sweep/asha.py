@@ -1,0 +1,33 @@
+"""Asynchronous successive halving (Li et al., 2020), with its rungs kept in the run folder.
+
+Ray's scheduler keeps them in the driver's memory, and would rank a trial against those of other models and noises.
+"""
+
+import json
+from statistics import quantiles
+
+from ppo.atomic import write_text
+from ppo.runs.best import group_of
+from ppo.runs.folder import RunFolder
+from ppo.runs.records import TrialRecord
+from ppo.study.schema import AshaSpec
+
+
+def goes_on(run: RunFolder, record: TrialRecord, asha: AshaSpec) -> bool:
+    """At a rung, whether the trial is in the best 1/reduction of those of its group that have been there."""
+    rung = asha.grace_epochs
+    while rung < record.epoch:
+        rung *= asha.reduction
+    if rung != record.epoch or record.val_mse is None or record.progress >= 1:
+        return True
+    folder = run.path / "rungs" / group_of(record.trial) / str(rung)
+    own = folder / f"{record.trial.id}.json"
+    # A trial that resumes from before the rung gets the answer that it got then.
+    if not own.exists():
+        others = [json.loads(file.read_bytes())["val_mse"] for file in folder.glob("[!.]*.json")]
+        passed = (
+            not others
+            or record.val_mse <= quantiles([*others, record.val_mse], n=asha.reduction, method="inclusive")[0]
+        )
+        write_text(own, json.dumps({"val_mse": record.val_mse, "passed": passed}))
+    return json.loads(own.read_bytes())["passed"]

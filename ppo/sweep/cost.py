@@ -1,0 +1,47 @@
+"""What a study's trials take, reckoned from the sizes of its models."""
+
+from dataclasses import dataclass
+
+import torch
+
+from ppo.models.registry import build_model
+from ppo.study import ModelSpec, Study
+from ppo.sweep.search import most_at_once
+from ppo.sweep.slots import Demand
+
+PROCESS_BYTES = 600 << 20
+"""Python, torch and Lightning; on a card, CUDA's context."""
+BYTES_A_WEIGHT = 28
+"""In training: the weight, its gradient, Adam's two moments, the best so far, and copies while casting or saving."""
+BYTES_A_SAMPLE = 10
+"""Clean, noised and in transit. Of a larger data set, training holds only 2**28 samples at a time."""
+
+
+@dataclass(frozen=True)
+class Size:
+    weights: int
+    multiply_adds: int
+    """For one window."""
+
+
+def sizes_of(study: Study, window: int) -> dict[str, Size]:
+    """By model label. Zero for a model that is not trained, which costs little beside one that is."""
+    return {spec.label: _size(spec, window) if spec.learns else Size(0, 0) for spec in study.contenders}
+
+
+def _size(spec: ModelSpec, window: int) -> Size:
+    # Shapes are enough, and drawing the weights of large models takes seconds.
+    with torch.device("meta"):
+        model = build_model(spec, window, relative=False)
+        return Size(sum(weight.numel() for weight in model.parameters()), model.multiply_adds(window))
+
+
+def demand_of(study: Study, sizes: dict[str, Size], samples: int, gpu_memory: int) -> Demand:
+    weights = max(size.weights for size in sizes.values())
+    memory = PROCESS_BYTES + BYTES_A_WEIGHT * weights + BYTES_A_SAMPLE * min(samples, 2**28)
+    return Demand(
+        trials=most_at_once(study),
+        memory=memory,
+        fit_on_a_gpu=max(int(0.8 * gpu_memory / memory), 1) if gpu_memory else 0,
+        resources=study.resources,
+    )

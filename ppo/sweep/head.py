@@ -1,0 +1,71 @@
+"""Ray's head and Tune's controller. Runs under a keeper, as `python -m ppo.sweep.head RUN HEAD_IP DASHBOARD_IP`."""
+
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import ray
+
+from ppo.errors import PpoError
+from ppo.runs.folder import RunFolder
+from ppo.runs.live import Address, Live, fetch, post
+from ppo.sweep.node import SweepNode, copy_dataset
+from ppo.sweep.slots import Machine, Orders, share_out
+
+T = TypeVar("T")
+JOIN_SECONDS = 900
+"""For the other nodes to copy the data set and start."""
+
+
+def connect(ip: str) -> SweepNode:
+    """Start a head and make this process its driver."""
+    node = SweepNode(ip)
+    ray.init(node.address, log_to_driver=False, _temp_dir=node.temp_dir)
+    return node
+
+
+def _lead(run: RunFolder, ip: str, dashboard_ip: str) -> None:
+    live = Live(run)
+    node = connect(ip)
+    post(live.head, Address(host=socket.gethostname(), ip=ip, port=int(node.address.rpartition(":")[2])))
+    threading.Thread(target=_serve_dashboard, args=(node, live, dashboard_ip), daemon=True).start()
+    from ppo.sweep.tuner import run_trials  # Slow to import, so it waits until the other nodes can start.
+
+    orders = _wait_for(lambda: fetch(live.orders, Orders))
+    if orders.copy_dataset:
+        copy_dataset(run)
+    deadline = time.monotonic() + JOIN_SECONDS
+    while len(nodes := ray.nodes()) < orders.nodes:
+        if time.monotonic() > deadline:
+            raise PpoError(f"only {len(nodes)} of {orders.nodes} nodes joined Ray within {JOIN_SECONDS} s")
+        time.sleep(0.1)
+    shares = [node["Resources"] for node in nodes]
+    slots = share_out([Machine(int(s["CPU"]), int(s.get("GPU", 0)), int(s["memory"])) for s in shares], orders.demand)
+    post(live.slots, slots)
+    run_trials(run, orders, slots)
+
+
+def _serve_dashboard(node: SweepNode, live: Live, ip: str) -> None:
+    _wait_for(live.dashboard_wanted.exists, 1.0)
+    post(live.dashboard, Address(host=socket.gethostname(), ip=ip, port=node.start_dashboard(ip)))
+    threading.Event().wait()
+
+
+def _wait_for(ready: Callable[[], T | None], pause: float = 0.05) -> T:
+    while not (result := ready()):
+        time.sleep(pause)
+    return result
+
+
+if __name__ == "__main__":
+    # No orderly shutdown, which takes seconds: the keeper ends Ray.
+    try:
+        _lead(RunFolder(sys.argv[1]), *sys.argv[2:])
+    except (PpoError, OSError) as error:
+        print(f"\n{error}", flush=True)
+        os._exit(1)
+    os._exit(0)

@@ -1,0 +1,97 @@
+"""Run the trials that are left through Ray Tune.
+
+The run folder is the only state. A trial resumes from its own checkpoint, so each start makes a fresh Tuner, and
+Tune's snapshots, which go stale when a job is killed, are never read.
+"""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from pyarrow.fs import LocalFileSystem
+from ray import tune
+
+from ppo.errors import PpoError
+from ppo.runs.folder import RunFolder
+from ppo.runs.live import Live, Slots
+from ppo.study import Trial
+from ppo.sweep.search import next_trial, queue_trials
+from ppo.sweep.slots import Orders
+from ppo.sweep.trainable import train_trial
+
+RETRIES = 3
+"""For a trial whose process dies."""
+
+
+class _Queue(tune.search.Searcher):
+    """Hands out the waiting trials, longest first, as slots come free."""
+
+    def __init__(self, run: RunFolder, orders: Orders, slots: Slots) -> None:
+        super().__init__()
+        self.run, self.slots, self.pause = run, slots, Live(run).pause
+        self.shared = {"run": str(run.path), "claim": orders.claim, "threads": slots.cpus, "gpus": slots.gpus}
+        self.waiting = sorted(queue_trials(run), key=lambda trial: -orders.work[trial.model.label])
+        self.running: dict[str, Trial] = {}
+        self.problems: dict[str, str] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        if len(self.running) >= self.slots.count:
+            return None
+        if not self.waiting or self.pause.exists():
+            return self.FINISHED
+        if not (trial := next_trial(self.run, self.waiting, list(self.running.values()))):
+            return None
+        self.running[trial_id] = trial
+        return self.shared | {"name": trial.id, "trial": trial.model_dump_json()}
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        trial, result = self.running.pop(trial_id), result or {}
+        problem = (
+            f"its process died {RETRIES + 1} times, perhaps for lack of memory" if error else result.get("problem")
+        )
+        if not problem or self.pause.exists():
+            return
+        self.problems[trial.id] = problem
+        if result.get("disk_full"):
+            self.waiting.clear()
+        folder = self.run.trial(trial.id)
+        if (record := folder.read()) and not record.done:
+            with suppress(OSError):
+                folder.write(record.model_copy(update={"state": "failed", "error": problem}))
+
+    def get_state(self) -> dict[str, Any]:
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        """Nothing to save."""
+
+
+def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
+    """Return when all trials are done or paused. Raise if any failed."""
+    os.environ.update(
+        TUNE_MAX_PENDING_TRIALS_PG=str(slots.count),
+        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",  # A trial writes its own TensorBoard events.
+        TUNE_GLOBAL_CHECKPOINT_S="1000000000",
+    )
+    queue = _Queue(run, orders, slots)
+    share = tune.PlacementGroupFactory([{"CPU": slots.cpus, "GPU": slots.gpus, "memory": slots.memory}])
+    tune.Tuner(
+        tune.with_resources(train_trial, share),
+        tune_config=tune.TuneConfig(
+            search_alg=queue,
+            num_samples=-1,
+            reuse_actors=True,
+            trial_name_creator=lambda trial: trial.config["name"],
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name="tune",
+            storage_path=str(Live(run).path),
+            storage_filesystem=LocalFileSystem(),
+            failure_config=tune.FailureConfig(max_failures=RETRIES),
+            verbose=0,
+        ),
+    ).fit()
+    for name, problem in queue.problems.items():
+        others = f" (and {len(queue.problems) - 1} more)" if len(queue.problems) > 1 else ""
+        raise PpoError(f"trial {name}{others} failed: {problem}")

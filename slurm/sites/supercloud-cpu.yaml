@@ -1,0 +1,6 @@
+# MIT SuperCloud, one whole CPU node: 48 cores.
+sbatch: [--partition=xeon-p8, --cpus-per-task=48, "--time=4-00:00:00"]
+# The job runs the Python that submitted it. If that needs a module, load it here: [source /etc/profile, module load NAME]
+setup: []
+login: txe1-login.mit.edu
+portal: {folder: /home/gridsan/portal-url-fw, url: "https://{name}.fn.txe1-portal.mit.edu/"}
