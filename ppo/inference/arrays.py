@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,17 @@ from ppo.errors import PpoError
 
 
 def as_tensor(signal: Any) -> Tensor:
-    """Floating point, in the same units, sharing memory where it can."""
+    """Sharing the signal's memory where it can."""
     tensor = signal if isinstance(signal, Tensor) else _from_numpy(signal)
     if tensor.is_complex():
         raise PpoError("the signal is complex: pass its real and imaginary parts as two channels")
     if tensor.ndim == 0 or tensor.numel() == 0:
         raise PpoError(f"the signal has shape {tuple(tensor.shape)}: it needs at least one sample along an axis")
+    return tensor
+
+
+def floating(tensor: Tensor) -> Tensor:
+    """In the same units, and exactly."""
     if tensor.is_floating_point():
         return tensor
     return tensor.float() if tensor.element_size() <= 2 else tensor.double()
@@ -57,23 +62,28 @@ def like(signal: Any, result: Tensor) -> Any:
     return array.tolist() if isinstance(signal, list | tuple) else array
 
 
-def time_axis(shape: tuple[int, ...], axis: int | None, window: int | None) -> int:
-    """The given axis, else the last, unless that looks like the channels of a (time, channels) array."""
-    if axis is not None:
-        if not -len(shape) <= axis < len(shape):
-            raise PpoError(f"a signal of shape {shape} has no axis {axis}")
-        return axis
-    if len(shape) > 1 and shape[-1] != window:
-        rows, length = shape[-2:]
-        if length < 16 <= rows or (length <= 64 and rows > 20 * length):
-            raise PpoError(
-                f"shape {shape} would be {rows:,} signals of {length} samples, since time is the last axis: "
-                f"transpose it or pass axis={len(shape) - 2}; pass axis=-1 if it is meant"
-            )
-    return -1
+def looks_swapped(shape: Sequence[int]) -> bool:
+    """Whether an array is likelier to be (time, channels) than (signals, time).
+
+    >>> [looks_swapped(shape) for shape in [(1000, 2), (2, 1000), (100_000, 32), (256, 32), (2, 1)]]
+    [True, False, True, False, False]
+    """
+    return len(shape) > 1 and (shape[-1] < 16 <= shape[-2] or (shape[-1] <= 64 and shape[-2] > 20 * shape[-1]))
+
+
+def time_axis(shape: Sequence[int], axis: int | None, window: int | None) -> int:
+    """The given axis, else the last, unless that looks like the channels."""
+    if axis is not None and not -len(shape) <= axis < len(shape):
+        raise PpoError(f"a signal of shape {tuple(shape)} has no axis {axis}")
+    if axis is None and looks_swapped(shape) and shape[-1] != window:
+        raise PpoError(
+            f"shape {tuple(shape)} would be {shape[-2]:,} signals of {shape[-1]} samples, since time is the last axis: "
+            f"transpose it or pass axis={len(shape) - 2}; pass axis=-1 if it is meant"
+        )
+    return -1 if axis is None else axis
 
 
 def along(axis: int, signal: Tensor, apply: Callable[[Tensor], Tensor]) -> Tensor:
     """Apply a function of (rows, time) to a signal of any shape."""
-    moved = signal.movedim(axis, -1)
+    moved = floating(signal).movedim(axis, -1)
     return apply(moved.reshape(-1, moved.shape[-1])).reshape(moved.shape).movedim(-1, axis)

@@ -32,6 +32,9 @@ class Tape:
         parts = list(self.stream(length))
         return joined(parts, dim=1) if parts else None
 
+    def skip(self, length: int) -> None:
+        deque(self.stream(length), maxlen=0)
+
 
 def joined(parts: list[Tensor], dim: int) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ppo.data.scalers import Scaler
+from ppo.data.sources import same_rate
 from ppo.errors import PpoError
 from ppo.inference import arrays, gaps, resampling, windows
 from ppo.inference.blocks import Blocks, Tape, beside, joined, with_margins
@@ -17,13 +18,6 @@ from ppo.inference.level import Level, measure
 from ppo.models.base import Model
 
 Signal = TypeVar("Signal")
-
-RATE_TOLERANCE = 1e-3
-"""Rates this close are the same: one worked out from a rounded time column is never exact."""
-
-
-def same_rate(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=RATE_TOLERANCE)
 
 
 @dataclass(eq=False)
@@ -67,9 +61,7 @@ class Filter:
             return result
 
         tensor = arrays.as_tensor(signal)
-        return arrays.like(
-            signal, arrays.along(arrays.time_axis(tuple(tensor.shape), axis, self.window), tensor, denoise)
-        )
+        return arrays.like(signal, arrays.along(arrays.time_axis(tensor.shape, axis, self.window), tensor, denoise))
 
     def weights(self, signal: Any, rate: float | None = None, *, axis: int | None = None) -> Any:
         """The weight that the model puts on each coefficient of the signal: (..., frequencies, frames).
@@ -78,20 +70,22 @@ class Filter:
         """
         self.rate_ratio(rate)
         tensor = arrays.as_tensor(signal)
-        tensor = tensor.movedim(arrays.time_axis(tuple(tensor.shape), axis, self.window), -1)
-        rows = tensor.reshape(-1, tensor.shape[-1])
+        tensor = tensor.movedim(arrays.time_axis(tensor.shape, axis, self.window), -1)
+        rows = arrays.floating(tensor).reshape(-1, tensor.shape[-1])
         weights = self.weights_at(rows, measure([rows]))
         if weights is None:
             raise PpoError(f"a {type(self.model).__name__} model puts no weights on a basis, so it has none to show")
         weights = weights.reshape(*tensor.shape[:-1], *weights.shape[1:])
         return weights if isinstance(signal, Tensor) else weights.numpy()
 
-    def weights_at(self, rows: Tensor, level: Level) -> Tensor | None:
+    def weights_at(self, rows: Tensor, level: Level, ratio: float = 1.0) -> Tensor | None:
         """The same for an excerpt (rows, time) of a recording whose level is known."""
         scaled = gaps.bridge(self._enter(rows, level), self._margin)
+        if ratio != 1:
+            scaled = joined(list(resampling.resampled(iter([scaled]), 1, ratio)), dim=1)
         if self.window:
             scaled = self._by_position(
-                scaled[:, windows.positions(rows.shape[1], self.window, rows.device)].flatten(0, 1)
+                scaled[:, windows.positions(scaled.shape[1], self.window, rows.device)].flatten(0, 1)
             )
         with torch.set_grad_enabled(scaled.requires_grad):
             weights = self.model.to(rows.device).weights(scaled)
@@ -156,7 +150,7 @@ class Filter:
         return self.model.window or (None if self.scaler.center is None else len(self.scaler.center))
 
     def block_length(self, rows: int) -> int:
-        """Where to cut a recording of this many rows: on the model's grid, and far enough apart to repay the margins."""
+        """Where to cut a recording of this many rows: on the model's grid, and seldom enough to repay the margins."""
         return self._on_grid(max(self.block // rows, 8 * self._margin, 1))
 
     @property

@@ -20,8 +20,15 @@ class Level:
     """Rows with nothing to filter: constant, or without a finite sample."""
     gaps: bool
 
+    def of_row(self, row: int) -> "Level":
+        return Level(self.mean[[row]], self.deviation[[row]], self.flat[[row]], self.gaps)
+
     def remove(self, block: Tensor) -> Tensor:
-        return ((block - self.mean) / self.deviation).float()
+        if not self.gaps:
+            return ((block - self.mean) / self.deviation).float()
+        # A gap must take no part in the arithmetic, or it would spoil the deviation's gradient.
+        finite = block.isfinite()
+        return ((block - self.mean).where(finite, 0) / self.deviation).float().where(finite, torch.nan)
 
     def restore(self, block: Tensor) -> Tensor:
         return torch.addcmul(self.mean, block, self.deviation)

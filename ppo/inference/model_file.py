@@ -84,7 +84,7 @@ def _read(file: Any, trust_code: bool) -> Filter:
     if stored["format_version"] > FORMAT_VERSION:
         raise PpoError(f"it has format version {stored['format_version']}: upgrade pseudo-projection to read it")
     if stored["architecture"] not in ARCHITECTURES:
-        raise PpoError(f"unknown architecture {stored['architecture']!r:.80}: upgrade pseudo-projection to read it")
+        raise PpoError(f"unknown architecture {stored['architecture']!r:.80}: it is damaged, or needs a newer ppo")
     if (plugins := _plugins(stored["config"])) and not trust_code:
         raise PpoError(
             f"it would run the code in {plugins[0]!r}: if you trust that, pass --trust-code (trust_code=True)"
@@ -96,8 +96,7 @@ def _read(file: Any, trust_code: bool) -> Filter:
     with torch.device("meta"):
         _check_sizes(architecture(**stored["config"]), shapes, stored["scaler"])
 
-    # Cloned, because they are mapped: overwriting the file would otherwise change a loaded model.
-    tensors = {name: file.get_tensor(name).clone() for name in names}
+    tensors = {name: file.get_tensor(name) for name in names}
     if _checksum(metadata["ppo"], tensors) != metadata["crc32"]:
         raise ValueError("its checksum does not match")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
@@ -105,7 +104,9 @@ def _read(file: Any, trust_code: bool) -> Filter:
     if stored["rate_hz"] is not None and not 0 < stored["rate_hz"] < math.inf:
         raise ValueError(f"a rate of {stored['rate_hz']}")
 
-    scaler = Scaler(stored["scaler"], tensors.pop("scaler.center", None), tensors.pop("scaler.scale", None))
+    # Cloned, because they are mapped: overwriting the file would otherwise change a loaded filter.
+    by_position = [tensors.pop(name).clone() for name in ("scaler.center", "scaler.scale") if name in tensors]
+    scaler = Scaler(stored["scaler"], *by_position)
     # The initial weights are discarded, so drawing them must not disturb the caller's random numbers.
     with torch.random.fork_rng(devices=[]):
         model = architecture(**stored["config"])

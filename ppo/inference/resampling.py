@@ -20,9 +20,9 @@ def settling(ratio: float) -> int:
 def there_and_back(process: Callable[[Blocks], Blocks], blocks: Blocks, length: int, ratio: float) -> Blocks:
     """Apply `process` at `ratio` times the rate. Exactly `length` samples come back, with no lag."""
     margin = settling(ratio)
-    there = _resampled(_held(blocks, margin), 1, ratio)
-    back = Tape(_resampled(process(there), ratio, 1))
-    back.take(margin)
+    there = resampled(_held(blocks, margin), 1, ratio)
+    back = Tape(resampled(process(there), ratio, 1))
+    back.skip(margin)
     yield from back.stream(length)
 
 
@@ -36,7 +36,7 @@ def _held(blocks: Blocks, margin: int) -> Blocks:
     yield block[:, -1:].expand(-1, margin)
 
 
-def _resampled(blocks: Blocks, source: float, target: float) -> Blocks:
+def resampled(blocks: Blocks, source: float, target: float) -> Blocks:
     import soxr
 
     block = next(blocks)
