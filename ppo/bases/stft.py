@@ -41,6 +41,13 @@ def _window(frame: int, gain: float) -> Tensor:
     return gain * torch.sin((torch.arange(frame, dtype=torch.float64) + 0.5) * (math.pi / frame))
 
 
+@Constant
+def _end_factors(frame: int, ends: float) -> Tensor:
+    factors = torch.ones(frame // 2 + 1, 2)
+    factors[:: frame // 2] = torch.tensor([ends, 0.0])
+    return factors
+
+
 # Each of the two is the other's adjoint, but for the bins at zero and at half the rate, which `irfft` counts once and
 # the others twice: `ends` is the factor on those. Autograd's own backward pass would run a complex FFT of twice the
 # size, and scatter the frames sample by sample.
@@ -68,9 +75,10 @@ class _Synthesis(torch.autograd.Function):
         ctx.adjoint = frame, hop, gain * 2 / frame, ends / 2
         if spectrum.shape[-2:] != (expected := (frame_count(length, frame, hop), frame // 2 + 1)):
             raise ValueError(f"{length} samples have a spectrum of {expected}, not {tuple(spectrum.shape[-2:])}")
-        if ends != 1:
-            spectrum = spectrum.clone()
-            spectrum[..., :: frame // 2] *= ends
+        # A real signal has no imaginary part in those two bins. MKL ignores one; cuFFT lets it into the result.
+        if ends != 1 or not spectrum.is_cpu:
+            pairs = torch.view_as_real(spectrum.resolve_conj()) * _end_factors(spectrum, frame, ends)
+            spectrum = torch.view_as_complex(pairs)
         pieces = torch.fft.irfft(spectrum, frame, norm="forward").unflatten(-1, (-1, hop))
         window = _window(spectrum, frame, gain / frame).view(-1, hop)
         # Block j of the signal is the last piece of frame j, plus the last but one of frame j + 1, and so on.

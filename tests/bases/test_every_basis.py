@@ -113,6 +113,14 @@ def test_the_loss_is_the_error_in_time_even_under_autocast(variant, architecture
     assert any(weight.grad.any() for weight in model.parameters())
 
 
+@pytest.mark.cuda
+def test_a_gpu_gives_the_same_coefficients_and_signals(variant):
+    basis = make_basis(variant[0], 4096, **variant[1])
+    signal, coefficients = torch.randn(8, basis.length), torch.randn(8, basis.size)
+    assert_close(basis.analysis(signal.cuda()).cpu(), basis.analysis(signal), atol=1e-4, rtol=0)
+    assert_close(basis.synthesis(coefficients.cuda()).cpu(), basis.synthesis(coefficients), atol=1e-4, rtol=0)
+
+
 def test_a_used_basis_can_be_pickled(basis):
     signal = random(basis.length)
     assert torch.equal(basis.analysis(signal), pickle.loads(pickle.dumps(basis)).analysis(signal))

@@ -29,6 +29,21 @@ def test_agrees_with_scipy(hop):
     np.testing.assert_allclose(stft(torch.from_numpy(signal), 32, hop).T, peer.stft(signal), atol=1e-12)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("frame", [16, 512, 4096, 32_768])
+def test_an_imaginary_part_at_zero_and_at_half_the_rate_is_ignored(frame, device):
+    signal = torch.randn(64, 5000, device=device)
+    spectrum = stft(signal, frame, frame // 2)
+    spectrum[..., :: frame // 2] += 5j
+    assert_close(istft(spectrum, frame, frame // 2, 5000), signal)
+
+
+def test_gradients_pass_through_conjugates_and_transposes():
+    signal = torch.randn(2, 11, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: istft(stft(x, 8, 4).conj().mT.contiguous().mT, 8, 4, 11), signal)
+    assert torch.autograd.gradcheck(lambda x: stft(x, 8, 4).conj().mT, signal)
+
+
 def test_white_noise_has_its_variance_in_every_bin():
     noise = 3 * torch.randn(200_000, generator=torch.Generator().manual_seed(0))
     assert_close(stft(noise, 16, 4).abs().square().mean(0), torch.full((9,), 9.0), rtol=0.03, atol=0)

@@ -10,6 +10,7 @@ A figure is the median over repeats of the median epoch; the first epoch, which 
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import sys
@@ -182,6 +183,8 @@ def main() -> None:
         parser.error("the Keras peers need --peer-python, from an environment with requirements-peers.txt")
     if options.epochs < 2 or options.repeats < 1:
         parser.error("use at least 2 epochs and 1 repeat")
+    # TensorFlow turns oneDNN on by itself only on some processors; without it Keras can take twice as long.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     with tempfile.TemporaryDirectory() as folder:
         benchmark = Benchmark(options, Path(folder))
         benchmark.compare()
