@@ -7,7 +7,7 @@ import numpy as np
 from ppo.evaluation.results import Estimate
 
 DRAWS = 2000
-ENOUGH_GROUPS = 5
+ENOUGH_GROUPS, MANY_GROUPS = 5, 20
 MAX_UNITS = 1000
 STRETCHES = 16
 
@@ -27,7 +27,8 @@ class Bootstrap:
             # Sums of independent groups are independent too, so pooling them bounds the memory at no cost.
             self._unit = group % MAX_UNITS
             self._counts = counts(min(len(names), MAX_UNITS))
-            self.method = f"95% intervals resample the {len(names):,} evaluation groups."
+            caveat = "; with so few, they are somewhat too narrow" if len(names) < MANY_GROUPS else ""
+            self.method = f"95% intervals resample the {len(names):,} evaluation groups{caveat}."
             return
         self._unit = np.empty_like(group)
         drawn: list[np.ndarray] = []

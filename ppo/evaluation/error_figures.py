@@ -54,17 +54,19 @@ def absolute(comparisons: Sequence[Comparison]) -> Figure:
 
 
 def against_cost(comparisons: Sequence[Comparison]) -> Figure:
-    """Error against the time that a window takes. The models that no other beats on both are named."""
+    """Error against the time that a window takes. Named are the best, and those that no faster one comes near."""
     figure, grid = panels([comparison.title for comparison in comparisons], 2.9)
     for axes, comparison in zip(grid, comparisons, strict=True):
         edge, front = _edge(comparison), list[tuple[float, float]]()
         for result in sorted(comparison.results, key=lambda result: result.latency_ms):
             point = result.latency_ms, max(_error(result).value, edge)
-            axes.plot(*point, "o", color=_colour(result), markersize=6)
-            if not front or point[1] < front[-1][1] * 0.99:
+            axes.plot(*point, "o" if point[1] > edge else "v", color=_colour(result), markersize=6)
+            if not front or point[1] < front[-1][1] * 0.9 or result is comparison.results[0]:
                 front.append(point)
-                name = short(result.model, 20)
-                axes.annotate(name, point, (5, 4), textcoords="offset points", fontsize=8).set_in_layout(False)
+                # No point lies below and to the left of the front, so the name covers none there.
+                _name(axes, result, point, "right" if len(front) > 1 else "center", -11)
+            elif result is comparison.first(classical=False):
+                _name(axes, result, point, "center", 6)
         axes.plot(*zip(*front, strict=True), drawstyle="steps-post", color=INK, linewidth=0.6, zorder=1)
         axes.margins(0.15)
         logarithmic(axes, "x")
@@ -72,6 +74,11 @@ def against_cost(comparisons: Sequence[Comparison]) -> Figure:
         axes.set(xlabel="milliseconds for one window", ylabel=_measure(comparison))
     legend(figure, _families(comparisons))
     return figure
+
+
+def _name(axes: Axes, result: Result, point: tuple[float, float], align: str, above: float) -> None:
+    place = {"xytext": (0, above), "textcoords": "offset points", "ha": align}
+    axes.annotate(short(result.model, 20), point, fontsize=8, in_layout=False, **place)
 
 
 def _model_rows(comparisons: Sequence[Comparison]) -> tuple[Figure, list[Axes], dict[str, int]]:

@@ -8,14 +8,15 @@ import soxr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ppo.evaluation.plotting import BLUE, INK, ORANGE, WIDTH, legend, short
+from ppo.evaluation.plotting import BLUE, GREEN, INK, WIDTH, legend, short
 from ppo.evaluation.results import Example
 
 AUDIO_HZ = (4000, 192_000)
 BROWSER_HZ = 8000
 """Browsers play no lower rate."""
-NOISY = "#c3cad1"
-ZOOM_SAMPLES = 500
+NOISY = "#f0a28e"
+LEAST_SECONDS = 0.25
+CLOSE_UP_PERIODS = 12
 SPECTRUM_FRAME = 512
 
 
@@ -27,9 +28,7 @@ def before_and_after(example: Example, rate_hz: float | None) -> Figure:
     rate, (time_unit, frequency_unit) = rate_hz or 1.0, ("s", "Hz") if rate_hz else ("samples", "cycles a sample")
     winner = next(iter(example.outputs))
 
-    start = max(0, int(np.abs(example.outputs[winner]).argmax()) - ZOOM_SAMPLES // 2)
-    start = min(start, max(0, len(example.noisy) - ZOOM_SAMPLES))
-    zoom = slice(start, start + ZOOM_SAMPLES)
+    zoom = _close_up(example.noisy if example.clean is None else example.clean)
     time = np.arange(len(example.noisy))[zoom] / rate
     axes["after"].sharey(axes["before"])
     for name, title, signal, colour in (
@@ -42,11 +41,15 @@ def before_and_after(example: Example, rate_hz: float | None) -> Figure:
         axes[name].set(title=title, xlabel=f"time ({time_unit})", xmargin=0)
         axes[name].locator_params(nbins=5)
 
-    drawn, colours = {}, [NOISY, *(BLUE, ORANGE)[: len(example.outputs)], INK]
+    drawn, colours = {}, [NOISY, *(BLUE, GREEN)[: len(example.outputs)], INK]
     for (name, signal), colour in zip(_signals(example).items(), colours, strict=False):
         power = _power_db(signal)
         (drawn[name],) = axes["spectrum"].plot(
-            np.linspace(0, rate / 2, len(power)), power, color=colour, linewidth=0.6 if colour == INK else 1.3
+            np.linspace(0, rate / 2, len(power)),
+            power,
+            color=colour,
+            linewidth=0.6 if colour == INK else 1.1,
+            zorder=2 - (colour == GREEN) / 10,
         )
     low, high = axes["spectrum"].get_ylim()
     axes["spectrum"].set(title="Spectrum (dB)", xlabel=f"frequency ({frequency_unit})", xmargin=0)
@@ -60,7 +63,7 @@ def before_and_after(example: Example, rate_hz: float | None) -> Figure:
 
 def clips(example: Example, rate_hz: float | None) -> dict[str, bytes]:
     """WAV files of each signal, under one gain so that they can be compared. None unless the rate is audio's."""
-    if not rate_hz or not AUDIO_HZ[0] <= rate_hz <= AUDIO_HZ[1]:
+    if not rate_hz or not AUDIO_HZ[0] <= rate_hz <= AUDIO_HZ[1] or len(example.noisy) < LEAST_SECONDS * rate_hz:
         return {}
     played_hz = max(round(rate_hz), BROWSER_HZ)
     signals = {name: soxr.resample(signal, rate_hz, played_hz) for name, signal in _signals(example).items()}
@@ -74,6 +77,16 @@ def clips(example: Example, rate_hz: float | None) -> dict[str, bytes]:
 def _signals(example: Example) -> dict[str, np.ndarray]:
     outputs = {f"after {model}": signal for model, signal in example.outputs.items()}
     return {"noisy input": example.noisy, **outputs} | ({} if example.clean is None else {"clean": example.clean})
+
+
+def _close_up(signal: np.ndarray) -> slice:
+    """A few periods of the signal's mean frequency, where it is of median loudness."""
+    power = 10 ** (_power_db(signal) / 10)
+    frequency = np.average(np.linspace(0, 0.5, len(power)), weights=power)
+    length = min(round(CLOSE_UP_PERIODS / np.clip(frequency, 0.01, 0.1)), len(signal))
+    energy = np.square(signal[: len(signal) // length * length]).reshape(-1, length).sum(axis=1)
+    start = int(energy.argsort()[len(energy) // 2]) * length
+    return slice(start, start + length)
 
 
 def _power_db(signal: np.ndarray) -> np.ndarray:

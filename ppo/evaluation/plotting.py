@@ -23,7 +23,7 @@ WIDTH = 9.6
 INK, FAINT, GREY = "#1c2530", "#e4e8ec", "#8793a0"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, GREEN, ORANGE, PINK, RED, SKY = "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#d55e00", "#56b4e9"
-FAMILIES = {"adaptive": BLUE, "PPO": GREEN, "DAE": ORANGE, "PO": PINK, "baseline": GREY}
+FAMILIES = {"default, fast": BLUE, "PPO": GREEN, "DAE": ORANGE, "PO": PINK, "baseline": GREY}
 SERIES = (BLUE, RED, GREEN, ORANGE, PINK, SKY, INK, GREY)
 
 STYLE: dict[str, Any] = {
@@ -32,6 +32,8 @@ STYLE: dict[str, Any] = {
     "svg.hashsalt": "ppo",
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "font.size": 9,
+    "figure.constrained_layout.h_pad": 0.09,
+    "figure.constrained_layout.w_pad": 0.07,
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.titlesize": 9.5,
@@ -66,7 +68,7 @@ def styled() -> Iterator[None]:
 def family(kind: str) -> str:
     """The key in FAMILIES of a model's name."""
     if kind in ADAPTIVE or kind in BASELINES:
-        return "adaptive" if kind in ADAPTIVE else "baseline"
+        return "default, fast" if kind in ADAPTIVE else "baseline"
     return {"po": "PO", "dae": "DAE"}.get(kind.rstrip("123"), "PPO")
 
 
@@ -80,9 +82,9 @@ def short(name: str, most: int = 32) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
-def panels(titles: Sequence[str], height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels(titles: Sequence[str], height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
     """A figure of one titled panel for each title, in rows of this height."""
-    columns = min(columns, len(titles))
+    columns = 2 if len(titles) == 4 else min(3, len(titles))
     rows = -(-len(titles) // columns)
     figure = Figure(figsize=(WIDTH, height * rows + 0.4), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -13,7 +13,6 @@ from torch import Tensor
 from ppo.data.store import Dataset, Frozen
 from ppo.errors import PpoError
 from ppo.evaluation.bootstrap import Bootstrap
-from ppo.evaluation.excerpts import Denoise, typical
 from ppo.evaluation.metrics import Tally, decibels, gain_db, number, ratio
 from ppo.evaluation.results import Comparison, Result
 from ppo.models.base import Model
@@ -22,6 +21,9 @@ from ppo.study import Condition, ModelSpec
 CLEAN_SAMPLES = 2**18
 """About how much clean input each model is tried on."""
 TIMINGS = 3
+
+Denoise = Callable[[Tensor, Frozen], Tensor]
+"""From signals in a batch's units to their estimates."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,14 @@ class Scorer:
             clean = batch.clean[:, typical(batch.clean, max(batch.clean.shape[1] // step, self._window))[1]]
             tally.add(clean.numpy(), clean.numpy(), denoise(clean, batch).numpy(), batch.groups, batch.sources)
         return float(decibels(tally.clean.sum(), tally.error.sum())) if tally.clean.any() else None
+
+
+def typical(signals: Tensor, length: int) -> tuple[int, slice]:
+    """The row and span of the stretch at the upper quartile of energy: no rest."""
+    length = min(length, signals.shape[1])
+    energy = signals.unfold(1, length, length).square().sum(2)
+    row, piece = divmod(int(energy.flatten().argsort(stable=True)[3 * energy.numel() // 4]), energy.shape[1])
+    return row, slice(piece * length, (piece + 1) * length)
 
 
 def cost(model: Model, window: int) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def learning_curves(run: RunFolder, comparisons: Sequence[Comparison]) -> Figure
     figure, grid = _lines(curves, "epoch")
     rivals = {comparison.title: comparison.first(classical=True) for comparison in comparisons}
     for axes, title in zip(grid, curves, strict=True):
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         rival = rivals[title]
         least = min(min(curve.values()) for curve in curves[title].values())
         # A filter that is all but exact, as any is on clean data, would flatten the curves.

@@ -4,7 +4,7 @@ import torch
 
 from ppo.data.store import Dataset
 from ppo.errors import PpoError
-from ppo.evaluation.excerpts import ExampleMaker
+from ppo.evaluation.example import ExampleMaker
 from ppo.evaluation.floors import floors
 from ppo.evaluation.results import Comparison
 from ppo.evaluation.scoring import Contender, Scorer
@@ -22,14 +22,10 @@ def compare_trials(run: RunFolder, records: list[TrialRecord], trust_code: bool)
     _check_hash(run, str(run.dataset), dataset.summary.hash)
     scorer = Scorer(dataset, records[0].trial.condition)
     maker = ExampleMaker(next(scorer.batches()), dataset.summary.rate_hz, scorer.has_clean)
-    shown = [records[0], next((record for record in records if not record.trial.model.learns), None)]
     bases = {}
     for record in records:
         contender = _contender(run, record, trust_code)
-        output = scorer.add(contender)
-        maker.add_weights(contender.label, contender.model)
-        if record in shown:
-            maker.add_output(contender.label, contender.denoise, output)
+        maker.offer(contender, scorer.add(contender))
         if isinstance(contender.model, Projection) and contender.spec.basis:
             bases[contender.spec.basis.label] = contender.model.basis
     comparison = scorer.comparison(ranked=True)

@@ -19,10 +19,7 @@ def verdict(comparison: Comparison) -> Verdict:
     """Validation picks the winner and both rivals; evaluation data only measures the gap between the rivals."""
     best = comparison.results[0]
     learned, classical = comparison.first(classical=False), comparison.first(classical=True)
-    if best.classical:
-        winner = f"A classical filter, {best.model}, wins on validation data."
-    else:
-        winner = f"The learned filter {best.model} wins on validation data."
+    winner = f"A {'classical' if best.classical else 'learned'} filter, {best.model}, wins on validation."
     gap = learned and (learned.margin_db or learned.margin_mse)
     if not (learned and classical and gap):
         return Verdict(winner)
@@ -41,11 +38,11 @@ def verdict(comparison: Comparison) -> Verdict:
         return Verdict(winner, f"{margin}.")
     low, high = sorted((sign * gap.low, sign * gap.high))
     if low <= 0:
-        certainty = "The interval includes zero, so the gap may be chance."
+        certainty = "The gap may be chance."
     elif (sign > 0) == best.classical:
         certainty = "Validation and evaluation data disagree: trust neither ranking without more recordings."
     else:
-        certainty = "The interval excludes zero."
+        certainty = "The gap is clear on this data."
     return Verdict(winner, f"{margin} (95% interval {low:{form}} to {high:{form}}).", certainty)
 
 

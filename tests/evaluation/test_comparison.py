@@ -73,7 +73,7 @@ def test_the_command_prints_names_as_text(ppo, run):
     ended = ppo("evaluate", run.path)
     assert ended.returncode == 0
     assert "[red]" in ended.stdout and "\x1b" not in ended.stdout
-    assert "wins on validation data" in ended.stdout
+    assert "wins on validation" in ended.stdout
 
 
 def test_a_run_without_a_model_says_so(ppo, run):

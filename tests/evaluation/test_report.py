@@ -49,12 +49,14 @@ def test_a_moved_folder_needs_neither_data_set_nor_models(ppo, run):
         path.unlink()
     shutil.rmtree(run.path / "figures")
     assert ppo("report", run.path).returncode == 0
-    assert "wins on validation data" in Page(run.report).text
+    assert "wins on validation" in Page(run.report).text
 
 
 @pytest.mark.parametrize(("rate_hz", "played_hz"), [(None, None), (360, None), (5e8, None), (4800, 8000), (48e3, 48e3)])
 def test_only_audio_rates_get_clips_and_browsers_can_play_them(run, rate_hz, played_hz):
     example = evaluate_run(run)[0].example
+    example.noisy = example.clean = np.tile(example.noisy, 4)
+    example.outputs = {"half": example.noisy / 2}
     sounds = [soundfile.read(io.BytesIO(clip)) for clip in clips(example, rate_hz).values()]
     assert {rate for _, rate in sounds} == {played_hz} - {None}
     for samples, _ in sounds:

@@ -7,10 +7,10 @@ from ppo.evaluation.verdict import verdict
 @pytest.mark.parametrize(
     ("winner", "margin", "said"),
     [
-        ("default", (2, 1, 3), ["filter default wins", "2.0 dB below", "1.0 to 3.0", "excludes zero"]),
+        ("default", (2, 1, 3), ["learned filter, default, wins", "2.0 dB below", "1.0 to 3.0", "is clear"]),
         ("default", (0.2, -0.1, 0.5), ["may be chance"]),
-        ("default", (-2, -3, -1), ["filter default wins", "2.0 dB above", "1.0 to 3.0", "disagree"]),
-        ("wiener", (-2, -3, -1), ["A classical filter, wiener, wins", "2.0 dB above", "excludes zero"]),
+        ("default", (-2, -3, -1), ["learned filter, default, wins", "2.0 dB above", "1.0 to 3.0", "disagree"]),
+        ("wiener", (-2, -3, -1), ["A classical filter, wiener, wins", "2.0 dB above", "is clear"]),
         ("wiener", (2, 1, 3), ["A classical filter, wiener, wins", "2.0 dB below", "disagree"]),
     ],
 )

@@ -3,4 +3,4 @@ data: {window: 512}
 noises: [{kind: white, snr_db: 5}]
 models: [fast, po, ppo1, dae1]
 learning_rates: [3.0e-3, 1.0e-2]
-training: {minutes: 0.15}
+training: {minutes: 0.25}
