@@ -20,6 +20,13 @@ _CONTAINERS = {"OGA": "OGG", "OPUS": "OGG", "AIF": "AIFF", "AIFC": "AIFF", "SND"
 _UNKNOWN_LENGTH = 0x7FFF0000
 
 
+class _Forward(soundfile.SoundFile):
+    """soundfile seeks after every read of a seekable file, which restarts the MP3 decoder with a click."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 class Audio(Interleaved):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         with soundfile.SoundFile(path) as file:
@@ -30,7 +37,7 @@ class Audio(Interleaved):
         sizes = re.search(r"(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", log)
         if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_LENGTH:
             raise cut_short(path, f"it holds {int(sizes[2]):,} of {int(sizes[1]):,} bytes")
-        if samples == np.iinfo(np.int64).max:
+        if samples == np.iinfo(np.int64).max or ("lacks an end-of-stream" in log and "Junk after" in log):
             raise cut_short(path, "it has no end mark")
         names = numbered(self.width)
         self.picked = pick(path, names, options.columns)
@@ -39,7 +46,7 @@ class Audio(Interleaved):
         self.info = SignalInfo(path, "audio", rate_hz, samples, channels, ("",) * len(channels))
 
     def _frames(self) -> Iterator[np.ndarray]:
-        with soundfile.SoundFile(self.info.path) as file:
+        with _Forward(self.info.path) as file:
             while len(frames := file.read(BLOCK, self.dtype.name, always_2d=True)):
                 yield frames.T
 
@@ -110,10 +117,13 @@ def _write(
             raise PpoError(f"{path}: AIFF ends at 4 GB; write a .wav file")
         container = "RF64"
         notes.append("written as RF64, the form of WAV for more than 4 GB")
+    quality = 0.0 if subtype in _LOSSY.values() else None  # The least compression.
     try:
         with (
             atomic(path) as partial,
-            soundfile.SoundFile(partial, "w", rate, new.channels, subtype, format=container) as file,
+            soundfile.SoundFile(
+                partial, "w", rate, new.channels, subtype, format=container, compression_level=quality
+            ) as file,
         ):
             for name, value in tags.items() if container == _container(info.path) else ():
                 setattr(file, name, value)

@@ -22,7 +22,10 @@ _CLOCK = (
     r" ?(?:z|utc|gmt|[a-z]{3,4})?(?:(?P<zone_hours>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?"
 )
 # Valid for both `re` and Arrow. Every part is optional, so an empty cell matches too.
-_STAMP = rf"(?i)^\[?(?P<date>{_DATE})?[t, _]*(?:{_CLOCK})?\]?$"
+_STAMP = (
+    rf"(?i)^\[?(?P<date>{_DATE}|\d+ days?)?[t, _]*"
+    rf"(?:{_CLOCK}|(?P<count>-?\d+(?:\.\d+)?(?:e-?\d+)?) ?(?P<milli>m)?s(?:ec)?)?\]?$"
+)
 _FIRST_DAY = datetime(2000, 1, 1)
 
 
@@ -33,7 +36,7 @@ def stamp_parts(text: str) -> tuple[bool, bool]:
     ((True, True), (False, True), (False, False))
     """
     match = re.match(_STAMP, text)
-    return (bool(match["date"]), bool(match["first"])) if match else (False, False)
+    return (bool(match["date"]), bool(match["first"] or match["count"])) if match else (False, False)
 
 
 def either_order(text: str) -> bool:
@@ -43,6 +46,8 @@ def either_order(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _day(text: str, day_first: bool) -> float:
+    if elapsed := re.fullmatch(r"(\d+) days?", text, re.IGNORECASE):  # As pandas writes durations.
+        return float(elapsed[1])
     year_first = bool(re.match(r"\D*\d{4}", text))
     try:
         date = parser.parse(text, dayfirst=day_first and not year_first, yearfirst=year_first)
@@ -84,6 +89,8 @@ class Stamps:
         seconds = (60 * first + second) * np.where(no_hours, 1, 60) + np.nan_to_num(third) + np.nan_to_num(fraction)
         zone = np.nan_to_num(part("zone_hours"))
         seconds -= 3600 * zone + np.copysign(60 * np.nan_to_num(part("zone_minutes")), zone)
+        milli = pc.binary_length(pc.struct_field(parts, "milli").fill_null("")).to_numpy()
+        seconds = np.where(np.isnan(seconds), part("count") / 1000.0**milli, seconds)  # MATLAB's "0.004 sec".
         undated = np.isinf(days)
         return np.where(undated, self._origin or 0, days), np.where(undated, seconds, np.nan_to_num(seconds))
 

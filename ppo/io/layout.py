@@ -50,12 +50,12 @@ def is_text(cell: str) -> bool:
 def read_layout(path: Path, options: ReadOptions) -> Layout:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    if b"\0" in head:
+    if 10 * head.count(b"\0") > len(head):
         raise PpoError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
     newline = "\r" if head.count(b"\r") > 4 * head.count(b"\n") else "\n"
     whole = len(head) < _HEAD_BYTES
     bom = 3 * head.startswith(b"\xef\xbb\xbf")
-    head = head[bom:] + (newline.encode() if whole else b"")
+    head = head[bom:] + newline.encode() * (whole and not head.endswith(newline.encode()))
     separator = _separator(path, head, newline, options)
     cells = Cells(head, separator, newline)
     if not len(cells) or cells.counts.max() > min(MAX_CHANNELS, max(64, len(cells)) if whole else MAX_CHANNELS):
@@ -66,7 +66,7 @@ def read_layout(path: Path, options: ReadOptions) -> Layout:
     if start is None:
         raise PpoError(f"{path} holds no rows of plain numbers: save it as a table with a column for each channel")
     above, data = rows[:start], rows[start:]
-    names, units = _header([_unspaced(row) for row in above] if separator == " " else above, dense, separator)
+    names, units = _header([unspaced(row) for row in above] if separator == " " else above, dense, separator)
     width = max(len(names), len(data[0]), Counter(len(row) for row in data if any(row)).most_common(1)[0][0])
     names, units = ([*words, *[""] * width][:width] for words in (names, units))
     decimal = _decimal_mark(path, data, dense, separator, start)
@@ -85,7 +85,8 @@ def _separator(path: Path, head: bytes, newline: str, options: ReadOptions) -> s
         tables[separator] = rows = [cells.row(i)[:200] for i in range(len(cells))]
         digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if _is_value(cell))
         splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
-        scores[separator] = (digits, splits)
+        # Spaces also cut numbers out of remarks, so they must win clearly.
+        scores[separator] = (digits * (0.75 if separator == " " else 1), splits)
     best = max(scores, key=lambda separator: scores[separator])
     whole_lines = max((digits for digits, splits in scores.values() if not splits), default=-1)
     if best in ", " and scores[best][1] and whole_lines >= scores[best][0]:
@@ -124,23 +125,37 @@ def _at(row: list[str], columns: tuple[int, ...]) -> list[str]:
 
 
 def _first_data_row(rows: Rows, dense: tuple[int, ...]) -> int | None:
-    headed = False
+    headed = False  # Whether the last row that was not blank could be a header.
     for i, row in enumerate(rows if dense else []):
-        cells = _at(row, dense)
+        cells, after = _at(row, dense), rows[i + 1 : i + 6]
         values, texts = sum(map(_is_value, cells)), sum(map(is_text, cells))
-        if row[0].startswith(("#", "%")) or texts:
-            # Under a header, a row that starts with a value is data, even if a cell of it is spoilt.
-            if headed and _is_value(row[0]) and 2 * values >= len(dense) and not any(map(is_text, rows[i + 1])):
+        if texts or row[0].startswith(("#", "%")):
+            # A first row with a spoilt cell must be reported, not taken for the header.
+            if (
+                headed
+                and _spoilt(cells)
+                and not any(is_text(cell) for later in after[:1] for cell in _at(later, dense))
+            ):
                 return i
-            headed = headed or texts == len(dense)
+            headed = texts >= max(1, len(dense) - (not row[0]))
         elif values and (len(row) > dense[-1] or 2 * values > len(dense)):
-            after = rows[i + 1 : i + 6]
-            header_follows = len(dense) > 1 and any(all(map(is_text, _at(later, dense))) for later in after)
+            header_follows = len(dense) > 1 and any(all(map(_is_word, _at(later, dense))) for later in after)
             if headed or not (header_follows or _numbered_header(row, after)):
                 return i
-        elif headed and len(row) > dense[-1] and any(row) and "-" not in "".join(row):
+        elif headed and len(row) > dense[-1] and "".join(row).strip("-"):
             return i  # It starts with a gap.
     return None
+
+
+def _is_word(cell: str) -> bool:
+    return is_text(cell) and not re.match(r"[-+(]?\d|#[A-Z/0]+[!?]$", cell)
+
+
+def _spoilt(cells: list[str]) -> bool:
+    """Whether a row with text in it is data all the same. Channels may be named by whole numbers."""
+    return any(
+        cell and not _is_word(cell) and not (i and cell.isdecimal() and cell.isascii()) for i, cell in enumerate(cells)
+    )
 
 
 def _numbered_header(row: list[str], after: Rows) -> bool:
@@ -150,7 +165,7 @@ def _numbered_header(row: list[str], after: Rows) -> bool:
     return named == [str(i) for i in range(len(named))] and bool(not row[0] or (fractions and len(row) > 1))
 
 
-def _unspaced(row: list[str]) -> list[str]:
+def unspaced(row: list[str]) -> list[str]:
     """Put back together a header that spaces have cut up: # Time (s)."""
     return re.findall(r"[^\t]+", re.sub(r"\t([(\[])", r" \1", "\t".join(row).lstrip("#%"))) or [""]
 
@@ -181,7 +196,9 @@ def _header(above: Rows, dense: tuple[int, ...], separator: str) -> tuple[list[s
 def _are_units(row: list[str], dense: tuple[int, ...]) -> bool:
     cells = [cell for cell in _at(row, dense) if cell.strip("-")]
     known = sum(bool(_UNIT.fullmatch(cell) or seconds_in(cell)) for cell in cells)
-    return bool(cells) and (2 * known >= len(cells) or bool(seconds_in(cells[0])))
+    if not cells or cells[0].lower() in ("t", "time") or (len(dense) == 1 and cells[0].isalpha() and len(cells[0]) > 2):
+        return False  # Names, as in "time,volts".
+    return 2 * known >= len(cells) or bool(seconds_in(cells[0]))
 
 
 def _labelled_header(labelled: dict[str, list[str]]) -> tuple[list[str], list[str]]:

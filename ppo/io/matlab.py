@@ -2,11 +2,12 @@
 
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from scipy.io import matlab
@@ -28,12 +29,10 @@ class Mat(Variables):
     def __init__(self, path: Path, options: ReadOptions, version: int) -> None:
         self._version = version
         with path.open("rb") as file:
-            listing = [entry for entry in matlab.whosmat(file) if entry[2] != "sparse"]
-            check_loadable(path, sum(math.prod(shape) for _, shape, _ in listing))
-            # MATLAB packs whole doubles into integers; mat_dtype restores them, but would drop imaginary parts.
-            packed = dict(_leaves(matlab.loadmat(file)))
-            self._variables = {k: v for k, v in matlab.loadmat(file, mat_dtype=True).items() if not k.startswith("__")}
-        self._arrays = {name: array for name, array in _leaves(self._variables) if packed[name].dtype.kind != "c"}
+            listing = matlab.whosmat(file)
+            check_loadable(path, sum(math.prod(shape) for _, shape, kind in listing if kind != "sparse"))
+            self._variables = {name: _load(file, name) for name, _, _ in listing if not name.startswith("__")}
+        self._arrays = dict(_leaves(self._variables))
         super().__init__(path, "MATLAB", options, self._arrays)
 
     def _opened(self) -> nullcontext[dict[str, np.ndarray]]:
@@ -72,10 +71,19 @@ def open_file(path: Path, options: ReadOptions) -> Source:
     return Hdf5(path, options, "MATLAB") if version == 2 else Mat(path, options, version)
 
 
+def _load(file: BinaryIO, name: str) -> Any:
+    # MATLAB packs whole doubles into integers. mat_dtype restores them, but would drop imaginary parts.
+    with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+        try:
+            return matlab.loadmat(file, mat_dtype=True, variable_names=[name])[name]
+        except np.exceptions.ComplexWarning:
+            return matlab.loadmat(file, variable_names=[name])[name]
+
+
 def _leaves(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
     """The arrays, also those inside structs."""
     for name, value in variables.items():
-        if type(value) is not np.ndarray or name.startswith("__"):
+        if type(value) is not np.ndarray:
             continue
         if value.dtype.names and value.size == 1:
             yield from _leaves({field: value[field].item() for field in value.dtype.names}, f"{prefix}{name}/")

@@ -10,7 +10,7 @@ import wfdb
 
 from ppo.atomic import atomic
 from ppo.errors import PpoError
-from ppo.io.source import Interleaved, ReadOptions, SignalInfo, cut_short, numbered, pick, spans
+from ppo.io.source import Interleaved, ReadOptions, SignalInfo, check_size, cut_short, numbered, pick, spans
 from ppo.io.spool import Spool
 
 # The storage formats that are written, and their bits. The lowest number of each marks a gap.
@@ -35,6 +35,7 @@ class Record(Interleaved):
             if not path.with_name(name).is_file():
                 raise PpoError(f"{path} needs its signal file {name}: put that in the same folder")
         samples = header.sig_len or wfdb.rdrecord(self._name, physical=False).sig_len
+        check_size(path, header.n_sig, samples)
         try:
             last = wfdb.rdrecord(self._name, **({"sampfrom": samples - 1, "sampto": samples} if header.sig_len else {}))
         except ValueError as error:
@@ -143,7 +144,7 @@ def _write(
             scale = f"{_plain(lead.gain)}({lead.baseline})/{unit}"
             name = " ".join(lead.name.split())
             lines.append(f"{signal_file.name} {storage} {scale} {bits} 0 {value} {checksum} 0 {name}")
-        header.write_text("\n".join([*lines, *(f"# {comment}" for comment in comments), ""]), encoding="utf-8")
+        header.write_text("\n".join([*lines, *(f"#{comment}" for comment in comments), ""]), encoding="utf-8")
 
 
 def _plain(number: float) -> str:

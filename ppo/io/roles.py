@@ -127,11 +127,13 @@ def _time_unit(column: Column) -> tuple[float | None, bool]:
         if size := seconds_in(word):
             return size, True
     values = column.head[np.isfinite(column.head)]
-    for size in (1.0, 1e-3, 1e-6, 1e-9):  # Unix time from 2001 to 2065 gives its unit away by its size.
-        if column.name and len(values) and 1e9 < values[0] * size < 3e9 and ("timestamp" in "".join(_words(column))):
-            return size, True
-    # Whole numbers are as often milliseconds, or ticks.
-    return (1.0 if (values % 1).any() and not column.unit else None), False
+    start = abs(values[0]) if len(values) else 0
+    unix = next((size for size in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 < start * size < 3e9), None)  # From 2001 to 2065.
+    if unix and re.search("timestamp|unix|epoch|date", "".join(_words(column))):
+        return unix, True
+    # Whole numbers are as often milliseconds or ticks, and large ones the days of Excel or MATLAB.
+    seconds = (values % 1).any() and not column.unit and (start < 20_000 or unix == 1)
+    return (1.0 if seconds else None), False
 
 
 def _role(column: Column, leading: bool, clocks: list[Column]) -> str:

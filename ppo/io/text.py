@@ -15,7 +15,7 @@ from ppo.atomic import atomic
 from ppo.errors import PpoError
 from ppo.io.cells import MISSING, PADDING, Cells, joined, numbers, read_cells
 from ppo.io.dates import DAY, Stamps, either_order, stamp_parts
-from ppo.io.layout import SEPARATORS, Layout, is_number, is_text, read_layout
+from ppo.io.layout import SEPARATORS, Layout, is_number, is_text, read_layout, unspaced
 from ppo.io.roles import Column, assign, titled
 from ppo.io.source import ReadOptions, SignalInfo, Source, cut_short, spans
 from ppo.io.spool import Spool
@@ -55,7 +55,7 @@ class Text(Source):
         self._double_spaced = sum(row == [""] for row in layout.rows) >= len(layout.rows) // 2 > 1
         example = " ".join(next(filter(None, self._words[i])) for i in self._stamped)
         self._orders = [True, False] if either_order(example) else [True]
-        clocks = [Clock(DAY if self._stamped and not stamp_parts(example)[0] else None) for _ in self._orders]
+        clocks = [Clock(DAY if not stamp_parts(example)[0] and ":" in example else None) for _ in self._orders]
         samples, notes = self._scan(clocks)
         timings = sorted((roles.timing(clock, options) for clock in clocks), key=_worse)
         timing = timings[0]
@@ -188,7 +188,10 @@ class Text(Source):
             above = original.read(layout.offset)
         with atomic(path) as partial, partial.open("wb") as file:
             titles = Cells(above, layout.separator, layout.newline)
-            file.write(titles.rewritten([], separator) if len(titles) else above)
+            if separator and layout.separator == " ":
+                file.writelines(f"{separator.join(unspaced(titles.row(i)))}\n".encode() for i in range(len(titles)))
+            else:
+                file.write(titles.rewritten([], separator) if len(titles) else above)
             for rows in self._read():
                 samples = rows.samples(self._end)
                 block = new.take(done, done + len(samples))
