@@ -16,21 +16,14 @@ from ppo.data.sources import Recording
 from ppo.data.store import Dataset, write_dataset
 from ppo.errors import PpoError
 from ppo.inference import arrays, model_file
-from ppo.inference.excerpts import excerpts
 from ppo.inference.filter import Filter, check_strength
-from ppo.io import Source
-from ppo.models.classical import Gain
 from ppo.plugins import is_plugin
 from ppo.runs.records import TrialRecord
 from ppo.study import Study, parse_study
 from ppo.study.schema import NOISES, NOISES_AT_AN_SNR
 
-SHORTEST_ALONE = 256
 
-OnRecord = Callable[[TrialRecord], Any]
-
-
-def learn(recordings: list[Recording], study: Study, on_record: OnRecord | None = None) -> Filter:
+def learn(recordings: list[Recording], study: Study, on_record: Callable[[TrialRecord], None] | None = None) -> Filter:
     """Fit a study's models in a temporary run folder, and return the best on validation."""
     from ppo.training.local import train_run
 
@@ -43,30 +36,6 @@ def learn(recordings: list[Recording], study: Study, on_record: OnRecord | None 
         if not trials:
             raise PpoError("training diverged: try another seed or model")
         return model_file.load(run.trial(trials[0].id).model, trust_code=True)
-
-
-def learn_alone(
-    source: Source, minutes: float | None, noise_clip: Path | None, seed: int, on_record: OnRecord | None = None
-) -> Filter:
-    """Learn a filter for one noisy file from that file alone."""
-    info = source.info
-    recordings = [Recording(row, name, info.path.name, info.rate_hz) for name, row in excerpts(source).items()]
-    if not recordings:
-        return Filter(Gain())
-    if (longest := max(len(recording.samples) for recording in recordings)) < SHORTEST_ALONE:
-        raise PpoError(
-            f"{info.path} has {longest} samples, and learning from it alone needs {SHORTEST_ALONE}: "
-            "train on similar recordings with `ppo train`, then pass --filter"
-        )
-    samples = sum(len(recording.samples) for recording in recordings)
-    study = {
-        "name": "alone",
-        "seed": seed,
-        "noises": [{"kind": "noisy-only", "path": noise_clip}],
-        "models": ["fast"],
-        "training": {"minutes": minutes_for(samples) if minutes is None else minutes},
-    }
-    return learn(recordings, parse_study(study), on_record)
 
 
 def minutes_for(samples: int) -> float:

@@ -4,15 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ppo.cli.options import Columns, Rate, TrustCode
 from ppo.errors import PpoError
-
-if TYPE_CHECKING:
-    from ppo.io import Source
 
 ASSUMED = (
     "No --filter, so each recording is denoised by a filter learnt from it alone.\n"
@@ -45,7 +42,7 @@ def denoise(
 ) -> None:
     """Denoise a file or a folder, with a trained filter or with one learnt from the recording itself."""
     from ppo.inference.destinations import plan
-    from ppo.io import ReadOptions, find_signals
+    from ppo.io import ReadOptions, Source, find_signals
 
     if model and (minutes is not None or noise_clip):
         raise PpoError("--minutes and --noise-clip are for learning from INPUT: leave them out, or leave out --filter")
@@ -60,22 +57,26 @@ def denoise(
     check_strength(strength)
     given = model_file.load(model, trust_code=trust_code) if model else None if strength else Filter(Gain())
     if not given:
-        from ppo.estimator import learn_alone
-
         print(ASSUMED + (f"is like that in {noise_clip}." if noise_clip else "has a smooth spectrum."))
 
-    def learnt(signal: "Source", label: str) -> Filter:
+    def filters_for(signal: Source, label: str) -> tuple[list[Filter], list[str]]:
+        if given:
+            return [given] * len(signal.info.channels), []
+        from ppo.alone import learn_alone
+
         with _bar(f"Learning {label}") as show:
-            return learn_alone(signal, minutes, noise_clip, seed, lambda record: show(record.progress))
+            return learn_alone(signal, minutes=minutes, noise_clip=noise_clip, seed=seed, on_progress=show)
 
     failed = 0
     for number, job in enumerate(jobs, 1):
         label = f"{number}/{len(jobs)} {job.input.name}" if len(jobs) > 1 else job.input.name
         try:
             signal = files.open_input(job, options)
-            filter_ = given or learnt(signal, label)
+            filters, notes = filters_for(signal, label)
             with _bar(f"Denoising {label}") as show:
-                notes = files.denoise_file(filter_, signal, job, strength=strength, resample=resample, on_progress=show)
+                notes += files.denoise_file(
+                    filters, signal, job, strength=strength, resample=resample, on_progress=show
+                )
         except (PpoError, OSError) as error:
             message = str(error) if str(job.input) in str(error) else f"{job.input}: {error}"
             if not source.is_dir():

@@ -1,7 +1,7 @@
 """Signals as streams of blocks (rows, time), so that memory does not grow with their length."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -27,10 +27,9 @@ class Tape:
                 yield block[:, :length]
             length -= block.shape[1]
 
-    def take(self, length: int) -> Tensor | None:
-        """The same as one block. None at the end."""
-        parts = list(self.stream(length))
-        return joined(parts, dim=1) if parts else None
+    def take(self, length: int) -> Tensor:
+        """The same as one block."""
+        return joined(list(self.stream(length)), dim=1)
 
     def skip(self, length: int) -> None:
         deque(self.stream(length), maxlen=0)
@@ -40,20 +39,20 @@ def joined(parts: list[Tensor], dim: int) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
-def beside(blocks: Blocks, process: Callable[[Blocks], Blocks]) -> Iterator[tuple[Tensor, Tensor]]:
-    """Pair each block that `process` yields with the stretch of input that it stands for."""
-    waiting: deque[Tensor] = deque()
+def forked(blocks: Blocks, count: int) -> list[Blocks]:
+    """As `itertools.tee`, which would keep dozens of blocks after every reader has passed them."""
+    queues: list[deque[Tensor]] = [deque() for _ in range(count)]
 
-    def remembered() -> Blocks:
-        for block in blocks:
-            waiting.append(block)
-            yield block
+    def read(own: deque[Tensor]) -> Blocks:
+        while True:
+            if not own:
+                if (block := next(blocks, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(block)
+            yield own.popleft()
 
-    originals = Tape(iter(lambda: waiting.popleft() if waiting else None, None))
-    for result in process(remembered()):
-        original = originals.take(result.shape[1])
-        assert original is not None
-        yield original, result
+    return [read(queue) for queue in queues]
 
 
 def with_margins(blocks: Blocks, size: int, margin: int) -> Iterator[tuple[Tensor, slice]]:
@@ -64,7 +63,7 @@ def with_margins(blocks: Blocks, size: int, margin: int) -> Iterator[tuple[Tenso
     """
     tape = Tape(blocks)
     wide, start = tape.take(size + margin), 0
-    while wide is not None and wide.shape[1] > start:
+    while wide.shape[1] > start:
         yield wide, slice(start, start + size)
         dropped = max(start + size - margin, 0)
         wide, start = joined([wide[:, dropped:], *tape.stream(size)], dim=1), start + size - dropped

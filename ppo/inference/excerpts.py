@@ -1,28 +1,37 @@
 """As much of a recording as learning needs, in bounded memory."""
 
-import numpy as np
-import torch
+import heapq
 
-from ppo.inference.blocks import Tape
-from ppo.inference.files import tensors
+import numpy as np
+
 from ppo.io import Source
 
-MAX_SAMPLES = 2**22
-"""Over all channels."""
-PIECES = 16
+MAX_SAMPLES = 2**21
+"""Over all channels, unless they are so many that each would get too little."""
+EVENLY_SPACED = 24
+LOUDEST = 8
 
 
-def excerpts(source: Source) -> dict[str, np.ndarray]:
-    """Each channel that varies: all of a short one, or evenly spaced pieces of a long one.
+def excerpts(source: Source) -> dict[int, np.ndarray]:
+    """Each channel that varies, by its index: all of a short one, or pieces of a long one.
 
     Gaps are closed up. The few joins do learning no harm, whereas windows between frequent gaps would be too short.
     """
-    info = source.info
-    kept = min(max(MAX_SAMPLES // len(info.channels), PIECES), info.samples)
-    sizes = np.diff(np.linspace(0, kept, PIECES + 1).astype(int)).tolist()
-    tape, pieces = Tape(tensors(source)), []
-    for size in sizes:
-        pieces += [part.clone() for part in tape.stream(size)]
-        tape.skip((info.samples - kept) // (PIECES - 1))
-    rows = (row[np.isfinite(row)] for row in torch.cat(pieces, dim=1).numpy())
-    return {f"channel {number}": row for number, row in enumerate(rows, 1) if row.size and row.min() < row.max()}
+    info, pieces = source.info, EVENLY_SPACED + LOUDEST
+    size = max(MAX_SAMPLES // len(info.channels) // pieces, 64)
+    count = -(-info.samples // size)
+    spaced = set(np.linspace(0, count - 1, EVENLY_SPACED).round().astype(int).tolist())
+    kept = {}
+    loudest: list[tuple[float, int, np.ndarray]] = []
+    for index, block in enumerate(source.blocks(size)):
+        if index in spaced:
+            kept[index] = block
+            continue
+        # A rare event must be among the pieces, or the filter would learn that there is nothing to keep.
+        spans = np.fmax.reduce(block, axis=1) - np.fmin.reduce(block, axis=1)
+        heapq.heappush(loudest, (np.nansum(np.log(spans.astype(np.float64) + 1e-300)), index, block))
+        if len(loudest) > LOUDEST:
+            heapq.heappop(loudest)
+    kept |= {index: block for _, index, block in loudest}
+    rows = (row[np.isfinite(row)] for row in np.concatenate([kept[index] for index in sorted(kept)], axis=1))
+    return {channel: row for channel, row in enumerate(rows) if row.size and row.min() < row.max()}

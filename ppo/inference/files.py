@@ -2,19 +2,20 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ppo.atomic import atomic
 from ppo.data.sources import same_rate
 from ppo.errors import PpoError
-from ppo.inference.blocks import Blocks
+from ppo.inference.blocks import Blocks, Tape, forked
 from ppo.inference.destinations import Job
 from ppo.inference.filter import Filter
-from ppo.inference.level import measure
+from ppo.inference.level import Level, measure
 from ppo.inference.plot import Sketch
 from ppo.io import ReadOptions, Source, open_signal, write_like
 from ppo.io.spool import Spool
@@ -30,12 +31,8 @@ def open_input(job: Job, options: ReadOptions) -> Source:
     return source
 
 
-def tensors(source: Source) -> Blocks:
-    return map(torch.from_numpy, source.blocks(max(BLOCK_VALUES // len(source.info.channels), 256)))
-
-
 def denoise_file(
-    filter_: Filter,
+    filters: Sequence[Filter],
     source: Source,
     job: Job,
     *,
@@ -43,24 +40,23 @@ def denoise_file(
     resample: bool = False,
     on_progress: Callable[[float], object] = lambda share: None,
 ) -> list[str]:
-    """Write the job's files, and return what the user should be told. It reads twice: first for the level."""
-    info = source.info
-    if filter_.rate_hz and not info.rate_hz:
-        raise PpoError(f"{job.input} states no rate: give it with --rate (the filter's is {filter_.rate_hz:.9g} Hz)")
-    ratio = filter_.rate_ratio(info.rate_hz, resample and info.rate_hz is not None)
-    level = measure(tensors(source))
+    """Write the job's files, and return what the user should be told. It reads twice: first for the level.
+
+    `filters` has one for each channel, all for the same rate.
+    """
+    info, trained_hz = source.info, filters[0].rate_hz
+    if trained_hz and not info.rate_hz:
+        raise PpoError(f"{job.input} states no rate: give it with --rate (the filter's is {trained_hz:.9g} Hz)")
+    ratio = filters[0].rate_ratio(info.rate_hz, resample and info.rate_hz is not None)
+    level = measure(_tensors(source))
     sketch = Sketch(info, level, ratio) if job.plot else None
     notes = []
-    if filter_.rate_hz and ratio < 1 and strength:
-        notes.append(
-            f"the filter works at {filter_.rate_hz:.9g} Hz, so all above {filter_.rate_hz / 2:.9g} Hz is removed"
-        )
+    if trained_hz and ratio < 1 and strength:
+        notes.append(f"the filter works at {trained_hz:.9g} Hz, so all above {trained_hz / 2:.9g} Hz is removed")
 
     def denoised() -> Iterator[np.ndarray]:
         done = 0
-        for before, after in filter_.stream(
-            tensors(source), info.samples, level, ratio=ratio, strength=strength, breaks=info.breaks
-        ):
+        for before, after in _stream(filters, source, level, ratio, strength):
             if sketch:
                 sketch.add(before.numpy(), after.numpy())
             on_progress((done := done + after.shape[1]) / info.samples)
@@ -81,11 +77,34 @@ def denoise_file(
         if job.residual:
             notes += [f"residual: {note}" for note in write_like(source, job.residual, _removed(source, spool))]
     if sketch and job.plot:
-        sketch.draw(job.plot, filter_)
+        sketch.draw(job.plot, filters[sketch.channel])
     return notes
+
+
+def _tensors(source: Source) -> Blocks:
+    return map(torch.from_numpy, source.blocks(max(BLOCK_VALUES // len(source.info.channels), 256)))
+
+
+def _stream(
+    filters: Sequence[Filter], source: Source, level: Level, ratio: float, strength: float
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each stretch before and after. Channels that share a filter go through it together."""
+    info = source.info
+    shared = {one: [row for row, other in enumerate(filters) if other is one] for one in dict.fromkeys(filters)}
+
+    def through(one: Filter, blocks: Blocks) -> Blocks:
+        parts, own = (block[shared[one]] for block in blocks) if len(shared) > 1 else blocks, level.of_rows(shared[one])
+        return one.stream(parts, info.samples, own, ratio=ratio, strength=strength, breaks=info.breaks)
+
+    originals, *copies = forked(_tensors(source), len(shared) + 1)
+    tapes = [Tape(through(one, blocks)) for one, blocks in zip(shared, copies, strict=True)]
+    order = torch.tensor([row for rows in shared.values() for row in rows]).argsort()
+    for before in originals:
+        parts = [tape.take(before.shape[1]) for tape in tapes]
+        yield before, torch.cat(parts)[order] if len(parts) > 1 else parts[0]
 
 
 def _removed(source: Source, result: Spool) -> Iterator[np.ndarray]:
     done = 0
-    for block in tensors(source):
+    for block in _tensors(source):
         yield block.numpy() - result.take(done, done := done + block.shape[1])

@@ -1,7 +1,7 @@
 """A trained model, made to take any signal: any length, level and number of channels, with gaps and jumps."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -13,8 +13,9 @@ from ppo.data.scalers import Scaler
 from ppo.data.sources import same_rate
 from ppo.errors import PpoError
 from ppo.inference import arrays, gaps, resampling, windows
-from ppo.inference.blocks import Blocks, Tape, beside, joined, with_margins
+from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
 from ppo.inference.level import Level, measure
+from ppo.inference.parallel import in_order
 from ppo.models.base import Model
 
 Signal = TypeVar("Signal")
@@ -50,14 +51,24 @@ class Filter:
         ratio = self.rate_ratio(rate, resample)
         check_strength(strength)
 
-        def denoise(rows: Tensor) -> Tensor:
+        def stretches(rows: Tensor) -> Blocks:
             parts = rows.split(self.block_length(len(rows)), dim=1)
-            pairs = self.stream(parts, rows.shape[1], measure(parts), ratio=ratio, strength=strength)
+            return self.stream(parts, rows.shape[1], measure(parts), ratio=ratio, strength=strength)
+
+        def denoise(rows: Tensor) -> Tensor:
+            groups = rows.split(max(self.block // rows.shape[1], 1))
             if rows.requires_grad:
-                return joined([after for _, after in pairs], dim=1)
-            result, done = torch.empty_like(rows), 0
-            for _, after in pairs:
-                result[:, done : (done := done + after.shape[1])] = after
+                return joined([joined(list(stretches(group)), dim=1) for group in groups], dim=0)
+            result = rows.new_empty(rows.shape)
+
+            def fill(pair: tuple[Tensor, Tensor]) -> None:
+                done = 0
+                for stretch in stretches(pair[0]):
+                    pair[1][:, done : (done := done + stretch.shape[1])] = stretch
+
+            # Short rows are shared out between the cores here; a long one shares out its own blocks.
+            short = rows.is_cpu and rows.shape[1] <= self.block_length(1)
+            list((in_order if short else map)(fill, zip(groups, result.split(len(groups[0])), strict=True)))
             return result
 
         tensor = arrays.as_tensor(signal)
@@ -84,9 +95,8 @@ class Filter:
         if ratio != 1:
             scaled = joined(list(resampling.resampled(iter([scaled]), 1, ratio)), dim=1)
         if self.window:
-            scaled = self._by_position(
-                scaled[:, windows.positions(scaled.shape[1], self.window, rows.device)].flatten(0, 1)
-            )
+            frames = scaled[:, windows.positions(scaled.shape[1], self.window, rows.device)]
+            scaled = self._by_position(frames.flatten(0, 1))
         with torch.set_grad_enabled(scaled.requires_grad):
             weights = self.model.to(rows.device).weights(scaled)
         if weights is None or not self.window:
@@ -102,13 +112,13 @@ class Filter:
         ratio: float = 1.0,
         strength: float = 1.0,
         breaks: Sequence[int] = (),
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Denoise a recording of `length` samples, yielding each stretch before and after. Nothing crosses a break."""
+    ) -> Blocks:
+        """Denoise a recording of `length` samples, whose level is known. Nothing crosses a break."""
         size = self.block_length(len(level.mean))
-        self.model.to(level.mean.device)
 
         def run(scaled: Blocks) -> Blocks:
-            return (self._apply(wide)[:, own] for wide, own in with_margins(scaled, size, self._margin))
+            pieces = with_margins(scaled, size, self._margin)
+            return (in_order if level.mean.is_cpu else map)(lambda piece: self._apply(piece[0])[:, piece[1]], pieces)
 
         def process(original: Blocks) -> Blocks:
             tape = Tape(self._enter(block, level) for block in original)
@@ -119,15 +129,19 @@ class Filter:
                 yield from run(scaled) if ratio == 1 else resampling.there_and_back(run, scaled, stop - start, ratio)
 
         if strength == 0:
-            yield from ((block, block) for block in blocks)
+            yield from blocks
             return
+        self.model.to(level.mean.device)
         partly = level.gaps or bool(level.flat.any())
-        for before, estimate in beside(iter(blocks), process):
-            after = level.restore(estimate) if self.scaler.kind == "level" else estimate
+        ahead, behind = forked(iter(blocks), 2)
+        originals = Tape(behind)
+        for estimate in process(ahead):
+            before = originals.take(estimate.shape[1])
+            after = level.restore(estimate, before.dtype) if self.scaler.kind == "level" else estimate
             if strength != 1:
-                after = strength * after + (1 - strength) * before.double()
+                after = torch.lerp(before.to(after.dtype), after, strength)
             after = after.to(before.dtype)
-            yield before, after.where(before.isfinite() & ~level.flat, before) if partly else after
+            yield after.where(before.isfinite() & ~level.flat, before) if partly else after
 
     def rate_ratio(self, rate: float | None, resample: bool = False) -> float:
         """The filter's rate over the signal's: 1 unless they differ, which is an error without `resample`."""
@@ -151,7 +165,7 @@ class Filter:
 
     def block_length(self, rows: int) -> int:
         """Where to cut a recording of this many rows: on the model's grid, and seldom enough to repay the margins."""
-        return self._on_grid(max(self.block // rows, 8 * self._margin, 1))
+        return self._on_grid(max(self.block // rows, min(8 * self._margin, 2**23 // rows), self._margin, 1))
 
     @property
     def _margin(self) -> int:

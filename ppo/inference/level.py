@@ -1,7 +1,7 @@
 """Each channel's mean and standard deviation over a whole recording, gathered block by block."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -20,18 +20,26 @@ class Level:
     """Rows with nothing to filter: constant, or without a finite sample."""
     gaps: bool
 
-    def of_row(self, row: int) -> "Level":
-        return Level(self.mean[[row]], self.deviation[[row]], self.flat[[row]], self.gaps)
+    def of_rows(self, rows: list[int]) -> "Level":
+        return Level(self.mean[rows], self.deviation[rows], self.flat[rows], self.gaps)
 
     def remove(self, block: Tensor) -> Tensor:
-        if not self.gaps:
-            return ((block - self.mean) / self.deviation).float()
-        # A gap must take no part in the arithmetic, or it would spoil the deviation's gradient.
-        finite = block.isfinite()
-        return ((block - self.mean).where(finite, 0) / self.deviation).float().where(finite, torch.nan)
+        if self.gaps:
+            # A gap must take no part in the arithmetic, or it would spoil the deviation's gradient.
+            finite = block.isfinite()
+            return replace(self, gaps=False).remove(block.where(finite, self.mean.to(block))).where(finite, torch.nan)
+        rounded, rest, deviation = self._in(block.dtype)
+        return (block - rounded).sub_(rest).div_(deviation).float()
 
-    def restore(self, block: Tensor) -> Tensor:
-        return torch.addcmul(self.mean, block, self.deviation)
+    def restore(self, block: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        rounded, rest, deviation = self._in(dtype)
+        return (block * deviation).add_(rest).add_(rounded)
+
+    def _in(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """The mean as a sum of two, so that float32 samples need no slow detour through float64 to stay exact."""
+        dtype = torch.promote_types(dtype, torch.float32)
+        rounded = self.mean.to(dtype)
+        return rounded, (self.mean - rounded).to(dtype), self.deviation.to(dtype)
 
 
 def measure(blocks: Iterable[Tensor]) -> Level:
@@ -40,12 +48,12 @@ def measure(blocks: Iterable[Tensor]) -> Level:
     low, high = mean + torch.inf, mean - torch.inf
     gaps = False
     for block in blocks:
-        block = block.double()
-        least, most = block.amin(1, keepdim=True), block.amax(1, keepdim=True)
+        least, most = block.amin(1, keepdim=True).double(), block.amax(1, keepdim=True).double()
+        block = block.to(torch.float64, copy=True)
         if (most - least).isfinite().all():
             added = torch.full_like(least, block.shape[1])
             centre = block.mean(1, keepdim=True)
-            centred = block - centre
+            centred = block.sub_(centre)
         else:
             gaps, finite = True, block.isfinite()
             least = block.where(finite, torch.inf).amin(1, keepdim=True)
@@ -54,7 +62,9 @@ def measure(blocks: Iterable[Tensor]) -> Level:
             centre = block.where(finite, 0).sum(1, keepdim=True) / added.clamp(min=1)
             centred = (block - centre).where(finite, 0)
         share, step = added / (count + added).clamp(min=1), centre - mean
-        squares = squares + centred.square().sum(1, keepdim=True) + count * share * step * step
+        squares = (
+            squares + torch.linalg.vector_norm(centred, dim=1, keepdim=True).square() + count * share * step * step
+        )
         count, mean = count + added, mean + share * step
         low, high = low.minimum(least), high.maximum(most)
     if not squares.isfinite().all():

@@ -83,22 +83,21 @@ def _read(file: Any, trust_code: bool) -> Filter:
     stored = json.loads(metadata["ppo"])
     if stored["format_version"] > FORMAT_VERSION:
         raise PpoError(f"it has format version {stored['format_version']}: upgrade pseudo-projection to read it")
+    # Mapped, not allocated; and safetensors has held their sizes to the file's.
+    tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if _checksum(metadata["ppo"], tensors) != metadata["crc32"]:
+        raise ValueError("its checksum does not match")
     if stored["architecture"] not in ARCHITECTURES:
-        raise PpoError(f"unknown architecture {stored['architecture']!r:.80}: it is damaged, or needs a newer ppo")
+        raise PpoError(f"unknown architecture {stored['architecture']!r:.80}: upgrade pseudo-projection to read it")
     if (plugins := _plugins(stored["config"])) and not trust_code:
         raise PpoError(
             f"it would run the code in {plugins[0]!r}: if you trust that, pass --trust-code (trust_code=True)"
         )
 
-    names = file.keys()
-    shapes = {name: tuple(file.get_slice(name).get_shape()) for name in names}
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     architecture = ARCHITECTURES[stored["architecture"]]
     with torch.device("meta"):
         _check_sizes(architecture(**stored["config"]), shapes, stored["scaler"])
-
-    tensors = {name: file.get_tensor(name) for name in names}
-    if _checksum(metadata["ppo"], tensors) != metadata["crc32"]:
-        raise ValueError("its checksum does not match")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise PpoError("its weights are not all finite: train again with a lower learning rate")
     if stored["rate_hz"] is not None and not 0 < stored["rate_hz"] < math.inf:
@@ -115,7 +114,7 @@ def _read(file: Any, trust_code: bool) -> Filter:
 
 
 def _check_sizes(outline: Model, shapes: dict[str, tuple[int, ...]], scaling: str) -> None:
-    """Hold a model on the meta device to the stored shapes, which safetensors has held to the file's size."""
+    """Hold a model on the meta device to the stored shapes, before any of it is allocated."""
     state = outline.state_dict()
     expected = {f"model.{name}": tuple(tensor.shape) for name, tensor in state.items()}
     if scaling in ("standard", "minmax"):

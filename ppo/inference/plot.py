@@ -27,7 +27,7 @@ class Sketch:
     def __init__(self, info: SignalInfo, level: Level, ratio: float) -> None:
         self.info, self.ratio = info, ratio
         self.channel = int(level.flat.int().argmin())
-        self.level = level.of_row(self.channel)
+        self.level = level.of_rows([self.channel])
         self.columns = min(COLUMNS, info.samples)
         self.low, self.high = np.full((2, 2, self.columns), np.nan)
         self.excerpt = np.empty((2, min(int(EXCERPT / max(ratio, 1)), info.samples)))

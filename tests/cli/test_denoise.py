@@ -205,20 +205,22 @@ def snr_db(estimate, clean):
 
 
 def test_without_a_filter_a_short_trace_is_its_own_teacher(ppo, tmp_path):
-    times = np.arange(1000) / 5e8
-    clean = 3.3 + np.sin(2 * np.pi * 7e6 * times)
-    noisy = clean + np.random.default_rng(0).normal(0, 0.3, 1000)
-    pd.DataFrame({"time": times, "CH1": noisy, "CH2": 0.0}).to_csv(tmp_path / "a.csv", index=False)
-    done = ppo("denoise", tmp_path / "a.csv", "-o", tmp_path / "b.csv", "--minutes", 0.01)
+    """One noisy transient, one clean wave and one flat line: each needs another filter."""
+    steps = np.arange(1000)
+    clean, wave = 3.3 - np.exp(-np.maximum(steps - 400, 0) / 20), np.sin(0.09 * steps)
+    noisy = clean + np.random.default_rng(0).normal(0, 0.15, 1000)
+    pd.DataFrame({"time": steps / 5e8, "CH1": noisy, "CH2": 0.0, "CH3": wave}).to_csv(tmp_path / "a.csv", index=False)
+    done = ppo("denoise", tmp_path / "a.csv", "-o", tmp_path / "b.csv")
     assert done.returncode == 0 and "steady over time" in done.stdout and not done.stderr, done.stderr
     result = pd.read_csv(tmp_path / "b.csv")
-    assert snr_db(result.CH1, clean) > snr_db(noisy, clean) + 5 and not result.CH2.any()
+    assert snr_db(result.CH1, clean) > snr_db(noisy, clean) + 8
+    assert not result.CH2.any() and snr_db(result.CH3, wave) > 40
 
 
 def test_without_a_filter_a_clean_recording_is_nearly_untouched(ppo, tmp_path):
     from ppo.data.generated import INSTRUMENTS, melody
 
-    write_signal(tmp_path / "a.wav", clean := melody(INSTRUMENTS["plucked"], 2.0, seed=0), 8000)
+    write_signal(tmp_path / "a.wav", clean := melody(INSTRUMENTS["plucked"], 4.2, seed=0), 8000)
     assert ppo("denoise", tmp_path / "a.wav", "-o", tmp_path / "b.wav", "--minutes", 0.01).returncode == 0
     assert snr_db(read(tmp_path / "b.wav")[0], clean) > 30
 

@@ -107,6 +107,30 @@ def test_gaps_stay_gaps_and_stay_local(kind):
     assert np.abs(output - make_filter(kind)(whole))[1000:].mean() < 2e-3
 
 
+def test_float32_on_an_offset_is_as_exact_as_float64():
+    signal = (noisy_sine(700) + 1e5).astype(np.float32)
+    assert_allclose(
+        make_filter("wiener")(signal), make_filter("wiener")(signal.astype(float)), rtol=0, atol=2**-8 + 1e-5
+    )
+
+
+@pytest.mark.parametrize("shape", [(2, 20_000), (300, 100)])
+def test_threads_change_nothing(shape):
+    small, signal, before = (
+        replace(make_filter("wiener"), block=1000),
+        noisy_sine(shape[1], shape[:1]),
+        torch.get_num_threads(),
+    )
+    try:
+        torch.set_num_threads(1)
+        expected = small(signal)
+        torch.set_num_threads(3)
+        assert_allclose(small(signal), expected, atol=1e-6)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_gap_in_a_drifting_signal_leaves_no_dent():
     signal = np.linspace(-100, 100, 4000)
     holed = signal.copy()
@@ -119,7 +143,7 @@ def test_nothing_crosses_a_break(kind):
     signal = torch.from_numpy(noisy_sine(900, (1,)))
     changed = torch.cat([signal[:, :401], signal[:, 401:].flip(1)], dim=1)
     one, other = (
-        torch.cat([after for _, after in make_filter(kind).stream(x.split(97, 1), 900, measure([x]), breaks=[401])], 1)
+        torch.cat(list(make_filter(kind).stream(x.split(97, 1), 900, measure([x]), breaks=[401])), 1)
         for x in (signal, changed)
     )
     assert one.shape == signal.shape
