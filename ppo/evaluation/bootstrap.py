@@ -7,7 +7,8 @@ import numpy as np
 from ppo.evaluation.results import Estimate
 
 DRAWS = 2000
-ENOUGH_GROUPS, MANY_GROUPS = 5, 20
+ENOUGH, MANY = 5, 20
+"""Things to resample: for an interval at all, and for one of about the right width."""
 MAX_UNITS = 1000
 STRETCHES = 16
 
@@ -23,11 +24,11 @@ class Bootstrap:
         def counts(items: int, times: np.ndarray | int = 1) -> np.ndarray:
             return random.multinomial(items * times, np.full(items, 1 / items), DRAWS)
 
-        if len(names) >= ENOUGH_GROUPS:
+        if len(names) >= ENOUGH:
             # Sums of independent groups are independent too, so pooling them bounds the memory at no cost.
             self._unit = group % MAX_UNITS
             self._counts = counts(min(len(names), MAX_UNITS))
-            caveat = "; with so few, they are somewhat too narrow" if len(names) < MANY_GROUPS else ""
+            caveat = "; with so few, they are somewhat too narrow" if len(names) < MANY else ""
             self.method = f"95% intervals resample the {len(names):,} evaluation groups{caveat}."
             return
         self._unit = np.empty_like(group)
@@ -40,8 +41,10 @@ class Bootstrap:
             )
             drawn.append(counts(stretches, times))
         self._counts = np.concatenate(drawn, axis=1)
-        if len(groups) == 1:
-            self.method = "The evaluation data is one window, so there are no intervals."
+        if len(groups) < ENOUGH:
+            self.method = (
+                f"With fewer than {ENOUGH} windows of evaluation data there are no intervals: gaps may be chance."
+            )
         elif len(names) == 1:
             self.method = (
                 f"The evaluation data is one group, so 95% intervals resample {self._counts.shape[1]} stretches of it:"
@@ -58,7 +61,7 @@ class Bootstrap:
         value = float(metric(*(column.sum() for column in columns)))
         if not np.isfinite(value):
             return None
-        if self._counts.shape[1] == 1:
+        if self._counts.shape[1] < ENOUGH:
             return Estimate(value, None, None)
         again = metric(*(self._counts @ np.bincount(self._unit, column) for column in columns))
         low, high = np.nanpercentile(again, [2.5, 97.5])

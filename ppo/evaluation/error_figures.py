@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ppo.evaluation.plotting import FAINT, FAMILIES, INK, RED, family, legend, logarithmic, panels, short
+from ppo.evaluation.plotting import FAINT, FAMILIES, INK, RED, by_family, family, legend, logarithmic, panels, short
 from ppo.evaluation.results import Comparison, Estimate, Result
 
 SPAN = 1e-4
@@ -54,18 +54,20 @@ def absolute(comparisons: Sequence[Comparison]) -> Figure:
 
 
 def against_cost(comparisons: Sequence[Comparison]) -> Figure:
-    """Error against the time that a window takes. Named are the best, and those that no faster one comes near."""
+    """Error against the time that a window takes. The line joins the models that no faster one beats."""
     figure, grid = panels([comparison.title for comparison in comparisons], 2.9)
     for axes, comparison in zip(grid, comparisons, strict=True):
         edge, front = _edge(comparison), list[tuple[float, float]]()
         for result in sorted(comparison.results, key=lambda result: result.latency_ms):
             point = result.latency_ms, max(_error(result).value, edge)
             axes.plot(*point, "o" if point[1] > edge else "v", color=_colour(result), markersize=6)
-            if not front or point[1] < front[-1][1] * 0.9 or result is comparison.results[0]:
+            step = point[1] / front[-1][1] if front else 0
+            if step < 1:
                 front.append(point)
-                # No point lies below and to the left of the front, so the name covers none there.
-                _name(axes, result, point, "right" if len(front) > 1 else "center", -11)
-            elif result is comparison.first(classical=False):
+            # No point lies below and to the left of the front, so a name covers none there.
+            if step < 0.9:
+                _name(axes, result, point, "right" if step else "center", -11)
+            elif result in (comparison.results[0], comparison.first(classical=False)) or _alone(result, comparisons):
                 _name(axes, result, point, "center", 6)
         axes.plot(*zip(*front, strict=True), drawstyle="steps-post", color=INK, linewidth=0.6, zorder=1)
         axes.margins(0.15)
@@ -76,16 +78,23 @@ def against_cost(comparisons: Sequence[Comparison]) -> Figure:
     return figure
 
 
+def _alone(result: Result, comparisons: Sequence[Comparison]) -> bool:
+    """Whether a wide panel has room for its name."""
+    others = (other.latency_ms / result.latency_ms for other in comparisons[0].results if other is not result)
+    return len(comparisons) == 1 and not any(0.6 < share < 1 / 0.6 for share in others)
+
+
 def _name(axes: Axes, result: Result, point: tuple[float, float], align: str, above: float) -> None:
-    place = {"xytext": (0, above), "textcoords": "offset points", "ha": align}
-    axes.annotate(short(result.model, 20), point, fontsize=8, in_layout=False, **place)
+    axes.annotate(
+        short(result.model, 20), point, (0, above), textcoords="offset points", ha=align, fontsize=8, in_layout=False
+    )
 
 
 def _model_rows(comparisons: Sequence[Comparison]) -> tuple[Figure, list[Axes], dict[str, int]]:
     """Panels with a row for each model: by rank in a single panel, else by family, so that rows line up."""
     results = [result for comparison in comparisons for result in comparison.results]
     if len(comparisons) > 1:
-        results.sort(key=lambda result: (list(FAMILIES).index(family(result.kind)), result.model))
+        results.sort(key=lambda result: by_family(result.kind, result.model))
     rows = {model: row for row, model in enumerate(dict.fromkeys(result.model for result in results))}
     figure, grid = panels([comparison.title for comparison in comparisons], 0.8 + 0.21 * len(rows))
     for axes in grid:

@@ -22,41 +22,42 @@ SPECTRUM_FRAME = 512
 
 def before_and_after(example: Example, rate_hz: float | None) -> Figure:
     """Waveform, spectrum and weights."""
-    mosaic = [["before", "after"], ["spectrum", "spectrum" if example.weights is None else "weights"]]
+    mosaic = "BA;SS" if example.weights is None else "BA;SW"
     figure = Figure(figsize=(WIDTH, 5.4), layout="constrained")
-    axes = figure.subplot_mosaic(mosaic, height_ratios=(4, 5))
+    grid = figure.subplot_mosaic(mosaic, height_ratios=(4, 5))
+    before, after, spectrum = grid["B"], grid["A"], grid["S"]
     rate, (time_unit, frequency_unit) = rate_hz or 1.0, ("s", "Hz") if rate_hz else ("samples", "cycles a sample")
     winner = next(iter(example.outputs))
 
     zoom = _close_up(example.noisy if example.clean is None else example.clean)
     time = np.arange(len(example.noisy))[zoom] / rate
-    axes["after"].sharey(axes["before"])
-    for name, title, signal, colour in (
-        ("before", "Before", example.noisy, NOISY),
-        ("after", f"After {short(winner)}", example.outputs[winner], BLUE),
+    after.sharey(before)
+    for axes, title, signal, colour in (
+        (before, "Before", example.noisy, NOISY),
+        (after, f"After {short(winner)}", example.outputs[winner], BLUE),
     ):
-        axes[name].plot(time, signal[zoom], color=colour)
+        axes.plot(time, signal[zoom], color=colour)
         if example.clean is not None:
-            axes[name].plot(time, example.clean[zoom], color=INK, linewidth=0.6)
-        axes[name].set(title=title, xlabel=f"time ({time_unit})", xmargin=0)
-        axes[name].locator_params(nbins=5)
+            axes.plot(time, example.clean[zoom], color=INK, linewidth=0.6)
+        axes.set(title=title, xlabel=f"time ({time_unit})", xmargin=0)
+        axes.locator_params(nbins=5)
 
     drawn, colours = {}, [NOISY, *(BLUE, GREEN)[: len(example.outputs)], INK]
     for (name, signal), colour in zip(_signals(example).items(), colours, strict=False):
         power = _power_db(signal)
-        (drawn[name],) = axes["spectrum"].plot(
+        (drawn[name],) = spectrum.plot(
             np.linspace(0, rate / 2, len(power)),
             power,
             color=colour,
             linewidth=0.6 if colour == INK else 1.1,
             zorder=2 - (colour == GREEN) / 10,
         )
-    low, high = axes["spectrum"].get_ylim()
-    axes["spectrum"].set(title="Spectrum (dB)", xlabel=f"frequency ({frequency_unit})", xmargin=0)
-    axes["spectrum"].set_ylim(max(low, high - 80), high)
+    low, high = spectrum.get_ylim()
+    spectrum.set(title="Spectrum (dB)", xlabel=f"frequency ({frequency_unit})", xmargin=0)
+    spectrum.set_ylim(max(low, high - 80), high)
     if example.weights is not None:
-        _weights(figure, axes["weights"], example.weights)
-        axes["weights"].set_title(f"Weights of {short(example.weights_of)}")
+        _weights(figure, grid["W"], example.weights)
+        grid["W"].set_title(f"Weights of {short(example.weights_of)}")
     legend(figure, drawn)
     return figure
 

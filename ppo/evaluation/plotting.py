@@ -24,7 +24,7 @@ INK, FAINT, GREY = "#1c2530", "#e4e8ec", "#8793a0"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, GREEN, ORANGE, PINK, RED, SKY = "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#d55e00", "#56b4e9"
 FAMILIES = {"default, fast": BLUE, "PPO": GREEN, "DAE": ORANGE, "PO": PINK, "baseline": GREY}
-SERIES = (BLUE, RED, GREEN, ORANGE, PINK, SKY, INK, GREY)
+SERIES = (BLUE, GREEN, ORANGE, PINK, RED, SKY, INK, GREY)
 
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # A dollar sign in a user's name is a dollar sign.
@@ -70,6 +70,11 @@ def family(kind: str) -> str:
     if kind in ADAPTIVE or kind in BASELINES:
         return "default, fast" if kind in ADAPTIVE else "baseline"
     return {"po": "PO", "dae": "DAE"}.get(kind.rstrip("123"), "PPO")
+
+
+def by_family(kind: str, label: str) -> tuple[int, str]:
+    """A key to sort models by."""
+    return list(FAMILIES).index(family(kind)), label
 
 
 def short(name: str, most: int = 32) -> str:

@@ -51,7 +51,7 @@ class Scorer:
     @torch.no_grad()
     def add(self, contender: Contender) -> Tensor:
         """Returns the model's output for the first batch."""
-        tally, first = Tally(self._window), []
+        tally, first = Tally(self._window), list[Tensor]()
         for batch in self.batches():
             output = contender.denoise(batch.noisy, batch)
             if not output.isfinite().all():

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ppo.evaluation.plotting import GREY, SERIES, legend, logarithmic, panels
+from ppo.evaluation.plotting import GREY, SERIES, by_family, legend, logarithmic, panels
 from ppo.evaluation.results import Comparison
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import TrialRecord
@@ -71,7 +71,7 @@ def _lines(curves: Curves, abscissa: str) -> tuple[Figure | None, list[Axes]]:
     if not curves:
         return None, []
     figure, grid = panels(list(curves), 2.6)
-    names = sorted({name for lines in curves.values() for name in lines})
+    names = sorted({name for lines in curves.values() for name in lines}, key=lambda name: by_family(name, name))
     drawn = {}
     for axes, lines in zip(grid, curves.values(), strict=True):
         for name, points in lines.items():

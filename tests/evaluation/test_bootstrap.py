@@ -28,6 +28,6 @@ def test_two_groups_that_differ_give_an_interval_that_spans_them():
     assert estimate == (2, 1, 3)
 
 
-def test_one_window_has_no_interval_and_silence_no_figure():
-    assert Bootstrap(["a"]).estimate(ratio, np.ones(1), np.ones(1)) == (1, None, None)
+def test_a_few_windows_have_no_interval_and_silence_no_figure():
+    assert Bootstrap(["a"] * 4).estimate(ratio, np.ones(4), np.ones(4)) == (1, None, None)
     assert Bootstrap(["a", "b"]).estimate(ratio, np.ones(2), np.zeros(2)) is None
