@@ -15,7 +15,16 @@ from ppo.io.spool import Spool
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _BITS |= {f"ALAC_{bits}": bits for bits in (16, 20, 24, 32)}
 _LOSSY = {".ogg": "VORBIS", ".oga": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III"}
-_CONTAINERS = {"OGA": "OGG", "OPUS": "OGG", "AIF": "AIFF", "AIFC": "AIFF", "SND": "AU", "SPH": "NIST", "SF": "IRCAM"}
+_CONTAINERS = {
+    "OGA": "OGG",
+    "OPUS": "OGG",
+    "AIF": "AIFF",
+    "AIFC": "AIFF",
+    "SND": "AU",
+    "SPH": "NIST",
+    "SF": "IRCAM",
+    "BWF": "WAV",
+}
 # Programs that write to a pipe cannot know the length, and put one of the largest numbers there.
 _UNKNOWN_LENGTH = 0x7FFF0000
 

@@ -17,14 +17,16 @@ CHUNK_BYTES = 1 << 21
 MAX_ROW_BYTES = 1 << 24
 PADDING = " \t\r\"'"
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "?", "inf", "-inf", "+inf")
-_GROUPING = "[ '\u00a0\u202f\u2019{mark}]"
+_SIGN = "[-+\u2212]"
+_OTHER_MARK = {".": "[,]", ",": "[.]"}
+_SPACES = "[ '\u00a0\u202f\u2019]"
 
 
 def number_pattern(decimal: str) -> str:
     """A number with this decimal mark, its thousands perhaps grouped. Valid for both `re` and Arrow."""
-    grouping = _GROUPING.format(mark="," if decimal == "." else ".")
-    whole = rf"(?:[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+|[0-9]+)"
-    return rf"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eEdD][-+−]?[0-9]+)?$"
+    groups = "|".join(rf"(?:{mark}[0-9]{{3}})+" for mark in (_SPACES, _OTHER_MARK[decimal]))
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?:{groups})|[0-9]+)"
+    return rf"^{_SIGN}?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eEdD]{_SIGN}?[0-9]+)?$"
 
 
 def numbers(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -43,8 +45,8 @@ def numbers(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     valid = pc.match_substring_regex(cells, number_pattern(decimal))
     text = pc.invert(pc.or_(valid, pc.is_in(pc.ascii_lower(cells), pa.array(MISSING))))
     plain = pc.if_else(valid, cells, None)
-    plain = pc.replace_substring_regex(plain, _GROUPING.format(mark="," if decimal == "." else "."), "")
-    for old, new in ((",", "."), ("−", "-"), ("d", "e"), ("D", "e")):
+    plain = pc.replace_substring_regex(plain, f"{_SPACES}|{_OTHER_MARK[decimal]}", "")
+    for old, new in ((",", "."), ("\u2212", "-"), ("d", "e"), ("D", "e")):
         plain = pc.replace_substring(plain, old, new)
     return pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False), text.to_numpy(zero_copy_only=False)
 

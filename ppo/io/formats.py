@@ -35,7 +35,10 @@ class Format:
         return import_module(f"ppo.io.{self.module}")
 
 
-_AUDIO = ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .snd .caf .w64 .rf64 .sph .nist .voc .paf .sf .avr .pvf"
+_AUDIO = (
+    ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .snd .caf .w64 .rf64 .bwf .sph .nist .voc .paf .sf .ircam "
+    ".avr .pvf .htk .sds .svx .wve .xi"
+)
 FORMATS = {
     entry.name: entry
     for entry in (

@@ -16,7 +16,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 _HEAD_BYTES = 1 << 19
 _NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
 _UNIT = re.compile(r"[(\[].*[)\]]|[pnuµμmckM]?(V|A|g|m|Pa|Hz|N|T|W|bar)(/\S+)?|(?i:volts?|amp(ere)?s?|°.|%|deg ?.?)")
-_STATED_RATE = re.compile(r"(?i:sampl\w*[ _]?(?:rate|freq\w*)|\bfs)\W*(\d+(?:\.\d{1,2})?) ?([kMG]?)Hz")
+_STATED_RATE = re.compile(r"(?i:sampl\w*[ _]?(?:rate|freq\w*)|\bfs)\W*(?!\d+\.\d{3} ?Hz)(\d+(?:\.\d+)?) ?([kMG]?)Hz")
 Rows = list[list[str]]
 
 
@@ -67,6 +67,8 @@ def read_layout(path: Path, options: ReadOptions) -> Layout:
         raise PpoError(f"{path} holds no rows of plain numbers: save it as a table with a column for each channel")
     above, data = rows[:start], rows[start:]
     names, units = _header([unspaced(row) for row in above] if separator == " " else above, dense, separator)
+    if len(names) == len(data[0]) - 1 and data[0][-1] and [row[0] for row in data[:2]] == ["1", "2"]:
+        names, units = ["", *names], ["", *units]  # R writes no name over its row numbers.
     width = max(len(names), len(data[0]), Counter(len(row) for row in data if any(row)).most_common(1)[0][0])
     names, units = ([*words, *[""] * width][:width] for words in (names, units))
     decimal = _decimal_mark(path, data, dense, separator, start)
@@ -83,7 +85,9 @@ def _separator(path: Path, head: bytes, newline: str, options: ReadOptions) -> s
     for separator in SEPARATORS:
         cells = Cells(sample, separator, newline)
         tables[separator] = rows = [cells.row(i)[:200] for i in range(len(cells))]
-        digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if _is_value(cell))
+        # A line such as 123 456 is two columns, not one number with its thousands grouped.
+        uncut = [row for row in rows if not (len(row) == 1 and " " in row[0] and is_number(row[0]))]
+        digits = sum(sum(map(str.isdigit, cell)) for row in uncut for cell in row if _is_value(cell))
         splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
         # Spaces also cut numbers out of remarks, so they must win clearly.
         scores[separator] = (digits * (0.75 if separator == " " else 1), splits)
@@ -131,11 +135,8 @@ def _first_data_row(rows: Rows, dense: tuple[int, ...]) -> int | None:
         values, texts = sum(map(_is_value, cells)), sum(map(is_text, cells))
         if texts or row[0].startswith(("#", "%")):
             # A first row with a spoilt cell must be reported, not taken for the header.
-            if (
-                headed
-                and _spoilt(cells)
-                and not any(is_text(cell) for later in after[:1] for cell in _at(later, dense))
-            ):
+            last_text = not any(is_text(cell) for later in after[:1] for cell in _at(later, dense))
+            if last_text and _spoilt(cells, headed):
                 return i
             headed = texts >= max(1, len(dense) - (not row[0]))
         elif values and (len(row) > dense[-1] or 2 * values > len(dense)):
@@ -151,11 +152,14 @@ def _is_word(cell: str) -> bool:
     return is_text(cell) and not re.match(r"[-+(]?\d|#[A-Z/0]+[!?]$", cell)
 
 
-def _spoilt(cells: list[str]) -> bool:
-    """Whether a row with text in it is data all the same. Channels may be named by whole numbers."""
-    return any(
-        cell and not _is_word(cell) and not (i and cell.isdecimal() and cell.isascii()) for i, cell in enumerate(cells)
-    )
+def _spoilt(cells: list[str], headed: bool) -> bool:
+    """Whether a row with text in it is data all the same."""
+    words = sum(map(_is_word, cells))
+    if not headed:
+        return not words and any(map(_is_value, cells))
+    # Channels may be named by whole numbers.
+    unlike_names = [cell for i, cell in enumerate(cells) if cell and not (i and re.fullmatch("[0-9]+", cell))]
+    return words <= 1 and len(unlike_names) > words
 
 
 def _numbered_header(row: list[str], after: Rows) -> bool:
@@ -184,7 +188,7 @@ def _header(above: Rows, dense: tuple[int, ...], separator: str) -> tuple[list[s
             continue
         if (fills or (not block and _are_units(row, dense))) and (separator != " " or len(row) <= dense[-1] + 3):
             block.insert(0, [row[0].lstrip("#% ") or row[0], *row[1:]])
-        elif block or not row[0].startswith("#"):
+        elif block or row[0][:1] not in ("#", ""):
             break
     if not block:
         return [], []
@@ -196,7 +200,11 @@ def _header(above: Rows, dense: tuple[int, ...], separator: str) -> tuple[list[s
 def _are_units(row: list[str], dense: tuple[int, ...]) -> bool:
     cells = [cell for cell in _at(row, dense) if cell.strip("-")]
     known = sum(bool(_UNIT.fullmatch(cell) or seconds_in(cell)) for cell in cells)
-    if not cells or cells[0].lower() in ("t", "time") or (len(dense) == 1 and cells[0].isalpha() and len(cells[0]) > 2):
+    if (
+        not cells
+        or {"t", "time", "value"} & {cell.lower() for cell in (cells[0], cells[-1])}
+        or (len(dense) == 1 and cells[0].isalpha() and len(cells[0]) > 2)
+    ):
         return False  # Names, as in "time,volts".
     return 2 * known >= len(cells) or bool(seconds_in(cells[0]))
 
@@ -218,7 +226,7 @@ def _stated_rate(above: Rows, names: list[str], units: list[str]) -> float | Non
         if name.lower() == "increment" and is_number(below) and float(below.replace(",", ".")) > 0:
             return float(f"{1 / float(below.replace(',', '.')):.12g}")
     match = _STATED_RATE.search("\n".join(" ".join(row) for row in above))
-    return float(match[1]) * 1000 ** " kMG".index(match[2] or " ") or None if match else None
+    return float(f"{match[1]}e{3 * ' kMG'.index(match[2] or ' ')}") if match else None
 
 
 def _decimal_mark(path: Path, data: Rows, dense: tuple[int, ...], separator: str, start: int) -> str:

@@ -87,7 +87,7 @@ def _leaves(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             continue
         if value.dtype.names and value.size == 1:
             yield from _leaves({field: value[field].item() for field in value.dtype.names}, f"{prefix}{name}/")
-        elif value.dtype == object and all(getattr(cell, "dtype", value.dtype).kind == "U" for cell in value.flat):
+        elif value.dtype == object and all(np.asarray(cell).dtype.kind == "U" for cell in value.flat):
             yield prefix + name, np.array(["".join(cell.flat) for cell in value.flat])
         else:
             yield prefix + name, value

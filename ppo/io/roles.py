@@ -114,6 +114,15 @@ def _even(column: Column) -> bool:
     return timing.rate_hz is not None and len(timing.breaks) <= 1 + 0.02 * len(column.head)
 
 
+def _straight(column: Column) -> bool:
+    """Stricter than even, for a column with no telling name: the start of a slow wave must not pass for an axis."""
+    steps = _steps(column)
+    if len(steps) < 4 or (steps > 0).mean() < 0.9 or not _even(column):
+        return False
+    steps = steps[(steps >= 0) & (steps < 2.5 * np.median(steps))]
+    return bool(abs(np.cumsum(steps - steps.mean())).max() <= max(1, len(steps) / 400) * steps.mean())
+
+
 def _counts(column: Column) -> bool:
     steps = _steps(column)
     return len(steps) > 1 and (steps == 1).mean() >= 0.98 and bool((column.head[0] % 1) == 0)
@@ -136,22 +145,26 @@ def _time_unit(column: Column) -> tuple[float | None, bool]:
     return (1.0 if seconds else None), False
 
 
-def _role(column: Column, leading: bool, clocks: list[Column]) -> str:
-    """`leading` if only counters come before it and other numbers after; `clocks` are the time columns so far."""
+def _role(column: Column, earlier: set[str], last: bool, clocks: list[Column]) -> str:
+    """`earlier` are the roles to its left and `clocks` the time columns there; `last` if no numbers follow."""
     if column.kind != "number":
         return "time" if column.kind == "date" else column.kind
-    words = _words(column)
+    words, leading = _words(column), not last and not earlier & {"time", "axis", "channel"}
     phrase = " ".join(words)
     timed = bool(seconds_in(column.unit) or (words and seconds_in(words[-1])))
     if _TIME & set(words) and (_rises(column) or all(word in _TIME or seconds_in(word) for word in words)):
         return "time"
-    if (timed or (words and words[0] in _MAYBE_TIME)) and _even(column) and (leading or not clocks or timed):
+    hinted = bool(words) and words[0] in _MAYBE_TIME
+    if timed and (hinted or leading) and _rises(column):
+        return "time"
+    if (timed or hinted) and _even(column) and (leading or not clocks or timed):
         return "time" if timed or not _counts(column) else "counter"
     if (_counts(column) and leading) or (re.fullmatch(_COUNTER, phrase) and _even(column) and not column.head[0] % 1):
         return "counter"
     if not column.name and any(np.array_equal(column.head, clock.head, equal_nan=True) for clock in clocks):
         return "time"
-    if leading and _even(column) and len(column.head) > 4:
+    beside_signal = not column.name and not clocks and "channel" in earlier and not _counts(column)
+    if (leading or beside_signal) and _straight(column):
         return "axis" if column.name else "time"
     return "label" if re.fullmatch(_LABEL, phrase) and not np.nansum(column.head % 1) else "channel"
 
@@ -165,8 +178,8 @@ def assign(path: Path, columns: Sequence[Column], options: ReadOptions, signals:
         if i in certain:
             roles.append("channel")
             continue
-        leading = i < last_number and not {"time", "axis", "channel"} & set(roles)
-        roles.append(_role(column, leading, [columns[j] for j, role in enumerate(roles) if role == "time"]))
+        clocks = [columns[j] for j, role in enumerate(roles) if role == "time"]
+        roles.append(_role(column, set(roles), i >= last_number, clocks))
     names = _distinct([column.name or f"column {i + 1}" for i, column in enumerate(columns)])
     channels = [i for i, role in enumerate(roles) if role == "channel"]
     if options.columns:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,7 +16,7 @@ from ppo.atomic import atomic
 from ppo.errors import PpoError
 from ppo.io.cells import MISSING, PADDING, Cells, joined, numbers, read_cells
 from ppo.io.dates import DAY, Stamps, either_order, stamp_parts
-from ppo.io.layout import SEPARATORS, Layout, is_number, is_text, read_layout, unspaced
+from ppo.io.layout import SEPARATORS, is_number, is_text, read_layout, unspaced
 from ppo.io.roles import Column, assign, titled
 from ppo.io.source import ReadOptions, SignalInfo, Source, cut_short, spans
 from ppo.io.spool import Spool
@@ -79,9 +80,10 @@ class Text(Source):
             return Column(name, unit, "date", Stamps(True).seconds(pa.array(words).take(rows)))
         beside = index > 0 and any(map(is_text, self._words[index - 1][:3])) and not name
         settings = beside and not any(words[_SETTINGS_ROWS:]) and not all(words[i] for i in rows)
-        values, text = numbers(pa.array(words).take(rows), layout.decimal)
-        kind = "text" if settings or 2 * text.sum() > len(filled) else "number"
-        return Column(name, unit, kind, values)  # type: ignore[arg-type]
+        # Numbers with the other decimal mark count too: they must be reported, not passed over as text.
+        wordy = settings or 2 * sum(map(is_number, filled)) < len(filled)
+        values = numbers(pa.array(words).take(rows), layout.decimal)[0]
+        return Column(name, unit, "text" if wordy else "number", values)
 
     def _stamp_columns(self, time: int) -> list[int]:
         """The columns that spell the time, if it is not a number: one, or a date and then a time of day."""
@@ -112,7 +114,7 @@ class Text(Source):
             else:
                 times, unreadable = self._times(cells, stamps)
                 timed = ~np.isnan(times[0])
-                sure, gap = timed, filled & ~timed & ~unreadable
+                sure, gap = timed | (filled & ~unreadable), np.zeros(len(cells), bool)
                 bad = spoilt | (unreadable & filled)
             for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
                 bad[row] = not self._is_remark(cells.row(row))
@@ -132,7 +134,7 @@ class Text(Source):
     def _is_remark(self, row: list[str]) -> bool:
         """A comment, or the header again."""
         names = self._layout.names
-        return row[0].startswith(("# ", "%", "//")) or (any(names) and row[: len(names)] == names)
+        return bool(re.match(r"#(?![A-Z/0]+[!?])|%|//", row[0])) or (any(names) and row[: len(names)] == names)
 
     def _scan(self, clocks: list[Clock]) -> tuple[int, list[str]]:
         """Go through the file once, to count its samples and to fail now rather than halfway through the work."""
@@ -141,17 +143,20 @@ class Text(Source):
         for rows in self._read():
             sure, bad = np.flatnonzero(rows.sure), np.flatnonzero(rows.bad)
             if len(bad) and not complaint:
-                complaint = (rows.first + bad[0], self._complaint(rows, bad[0]))
+                row = rows.first + bad[0]
+                complaint = (row, PpoError(f"{self._path}, line {row + 1}: {self._complaint(rows, bad[0])}"))
             footer += len(bad)
             counted = np.flatnonzero(rows.sure | rows.gap)
             pending += len(counted)
             if len(sure):
                 self._end, samples = rows.first + int(sure[-1]) + 1, pending - int((counted > sure[-1]).sum())
             if complaint and (complaint[0] < self._end or footer > MAX_FOOTER_ROWS):
-                raise PpoError(f"{self._path}, line {complaint[0] + 1}: {complaint[1]}")
+                raise complaint[1]
             gaps += int(np.isnan(rows.values[:, rows.samples(self._end)]).sum())
             for clock, times in zip(clocks, rows.times, strict=False):
                 clock.add(times[counted])
+        if complaint and footer >= samples:
+            raise complaint[1]
         if rows.sure[-1] and rows.cells.counts[-1] <= max(self._roles.channels) and not self._ends_its_line():
             raise cut_short(self._path, f"line {self._end} stops in the middle")
         layout = self._layout
@@ -166,7 +171,8 @@ class Text(Source):
         row, decimal = rows.cells.row(index), self._layout.decimal
         for column, name in zip(self._roles.channels, self._roles.names, strict=True):
             if column < len(row) and numbers(pa.array([row[column]]), decimal)[1][0]:
-                return f"{row[column][:40]!r} in {name!r} is not a number; mend or empty the cell, or give --columns"
+                fault = "has another decimal mark than the rest" if is_number(row[column]) else "is not a number"
+                return f"{row[column][:40]!r} in {name!r} {fault}; mend or empty the cell, or give --columns"
         if rows.times and np.isnan(rows.times[0][index]):
             return f"{row[self._roles.time or 0][:40]!r} is not a time like those above it; mend or empty the cell"
         return f"{len(row)} cells stand where other rows have {len(self._layout.names)}; mend or remove the row"

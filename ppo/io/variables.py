@@ -35,7 +35,11 @@ class Variables(Source):
 
     def __init__(self, path: Path, kind: str, options: ReadOptions, facts: Mapping[str, Any]) -> None:
         """`facts` are the file's small values: numbers and text."""
-        self._facts = facts
+        self._facts: dict[str, dict[str, Any]] = {}
+        for key, value in facts.items():
+            parent, _, last = key.rpartition("/")
+            self._facts.setdefault(parent, {})[last.replace(" ", "_")] = value
+        self._found: dict[tuple[str, str], np.ndarray | None] = {}
         with self._opened() as arrays:
             matrices = _signal_arrays(path, {name: arrays[name] for name in arrays if not _is_fact(name)})
             named = {matrix: self._channel_names(matrix) for matrix in matrices}
@@ -65,14 +69,12 @@ class Variables(Source):
 
     def _fact(self, name: str, pattern: str) -> np.ndarray | None:
         """The nearest value with such a name: on the array, beside it, or further up."""
-        while True:
-            for key, value in self._facts.items():
-                parent, _, last = key.rpartition("/")
-                if parent == name and re.fullmatch(pattern, last.replace(" ", "_"), re.IGNORECASE):
-                    return np.ravel(value)
-            if not name:
-                return None
-            name = name.rpartition("/")[0]
+        if (name, pattern) not in self._found:
+            here = (
+                np.ravel(v) for k, v in self._facts.get(name, {}).items() if re.fullmatch(pattern, k, re.IGNORECASE)
+            )
+            self._found[name, pattern] = next(here, self._fact(name.rpartition("/")[0], pattern) if name else None)
+        return self._found[name, pattern]
 
     def _rate(self, name: str) -> float | None:
         for pattern, power in ((_RATE, 1), (_STEP, -1)):

@@ -71,6 +71,7 @@ def column(header, stamps):
         ("", [f"0 days 00:00:{i:02}.500" for i in range(20)], 1),
         ("time", range(0, 80, 4), None),
         ("time", range(20), None),
+        ("t_s", np.arange(20) ** 3, None),
         ("date", 45_293 + np.arange(20) / 48, None),
         ("sample", range(1, 21), None),
         ("", range(20), None),
@@ -133,6 +134,8 @@ def test_a_refusal_names_the_option_that_reads_the_file(tmp_path, text, complain
         (CLEAN.replace(",9\n", ',"9\n'), "quote"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("time,a\n", "no rows"),
+        ("0.5,#DIV/0!\n0.1,2.5\n0.7,1.5\n", "line 1: '#DIV/0!'"),
+        ("t_s;a;b\n0.0;1.5;2,5\n0.5;2.5;1,5\n", "line 2: '2,5' in 'b' has another decimal mark"),
         ("1.5," * 999 + "\n", "more columns than rows"),
         ("t_s,sensor,v\n" + "".join(f"{i // 2},{'xy'[i % 2]},{i % 7}\n" for i in range(40)), "turns by 'sensor'"),
     ],
@@ -157,6 +160,10 @@ def test_what_would_be_misread_is_refused(tmp_path, text, complaint):
             ["RR (ms)", "T"],
             [[812, 790, 805], [20.1, 20.4, 20.2]],
         ),
+        ("123 456\n150 300\n", ["column 1", "column 2"], [[123, 150], [456, 300]]),
+        ('"v" "w"\n"1" 0.5 3\n"2" 0.1 4\n"3" 0.7 1\n', ["v", "w"], [[0.5, 0.1, 0.7], [3, 4, 1]]),
+        ("t_s,v\n0,3\n1,1\n2,5\n,4\n", ["v"], [[3, 1, 5, 4]]),
+        ("".join(f"{i * i % 7},{i / 4}\n" for i in range(6)), ["column 1"], [[0, 1, 4, 2, 2, 4]]),
         ("Model,DSO\ntime,volts\n0.0,3\n0.5,1\n", ["volts"], [[3, 1]]),
     ],
 )
@@ -164,6 +171,16 @@ def test_small_layouts(tmp_path, text, names, values):
     source = table(tmp_path, text)
     assert list(source.info.channels) == names
     np.testing.assert_array_equal(source.read(), values)
+
+
+def test_a_slow_wave_in_the_first_column_is_no_time(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.c_[np.sin(np.arange(2000) / 1500), noise(2000)])
+    assert opened(tmp_path / "a.txt").read().shape == (2, 2000)
+
+
+@pytest.mark.parametrize(("stated", "rate_hz"), [("250 Hz", 250), ("2.048 kHz", 2048), ("1.000 Hz", None)])
+def test_a_title_row_may_state_the_rate(tmp_path, stated, rate_hz):
+    assert table(tmp_path, f"# Sampling rate: {stated}\na,b\n1.5,2\n0.5,1\n").info.rate_hz == rate_hz
 
 
 def test_a_name_that_is_a_formula_stays_text(tmp_path):
