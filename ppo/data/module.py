@@ -62,6 +62,8 @@ class NoisyData(LightningDataModule):
         self.batch_size, self.device, self.crop, self.steps = batch_size, torch.device(device), crop, steps
         self.noise = dataset.noise(condition.noise, "train", device)
         self.indices = dataset.split("train")
+        self.epochs_done = 0
+        """Set by whoever counts them. On resuming, Lightning fetches a batch before it restores its own count."""
         self._resident: Pool | None = None
         self.validation = [
             (rows.noisy.to(device), rows.clean.to(device)) for rows in dataset.frozen(condition, "validation")
@@ -77,13 +79,18 @@ class NoisyData(LightningDataModule):
         partners = self.condition.noise.kind == "shuffle"
         for pool in self._pools(number):
             if self.crop:
-                crops = Crops(pool.windows, self.dataset.stretches(pool.indices), self.crop, self.condition.noise)
-                for done in range(0, self.steps, chunk := min(chunk, 16)):
-                    yield self.noise(crops.draw(min(chunk, self.steps - done) * self.batch_size, generator), generator)
+                crops = Crops(pool.windows, self._stretches(pool), self.crop, self.noise)
+                for done in range(0, self.steps, chunk := min(chunk, 4)):
+                    yield crops.draw(min(chunk, self.steps - done) * self.batch_size, generator)
                 return
             order = torch.randperm(len(pool.indices), generator=generator, device=self.device)
             for rows in order.split(chunk * self.batch_size):
                 yield self.noise(pool.take(rows, generator, partners), generator)
+
+    def _stretches(self, pool: Pool) -> list[slice]:
+        if self.dataset.whole(self.condition.scaling):
+            return self.dataset.stretches(pool.indices)
+        return [slice(row, row + 1) for row in range(len(pool.indices))]
 
     def _pools(self, number: int) -> Iterator[Pool]:
         window = self.dataset.window
@@ -110,6 +117,4 @@ class _Epochs:
     data: NoisyData
 
     def __iter__(self) -> Iterator[Pair]:
-        # A generator, so that the epoch is read when the first batch is, whenever Lightning asks for the iterator.
-        assert self.data.trainer
-        yield from self.data.epoch(self.data.trainer.current_epoch)
+        return self.data.epoch(self.data.epochs_done)

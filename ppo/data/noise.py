@@ -55,7 +55,7 @@ class Noise:
         assert self.spec.snr_db
         low, high = self.spec.snr_db
         if batch.turn is None:
-            snr_db = _uniform(low, high, (len(signal), 1), generator)
+            snr_db = uniform(low, high, (len(signal), 1), generator)
         else:  # steps of the golden ratio cover the range evenly, however few the recordings
             snr_db = low + (high - low) * (0.5 + 0.618034 * (batch.turn + torch.arange(len(signal)))[:, None]).frac()
         return torch.addcmul(signal, noise, batch.level * 10 ** (-snr_db / 20)), signal
@@ -82,7 +82,7 @@ def _shuffle(batch: Batch, generator: Generator) -> Pair:
 
 
 def _outliers(batch: Batch, generator: Generator) -> Pair:
-    return _uniform(1, 2, batch.signal.shape, generator).mul_(batch.signal), batch.signal
+    return uniform(1, 2, batch.signal.shape, generator).mul_(batch.signal), batch.signal
 
 
 def _pairs(batch: Batch, generator: Generator) -> Pair:
@@ -96,9 +96,7 @@ def _recorrupted(batch: Batch, generator: Generator) -> Pair:
     So for Gaussian noise the error against the second is the error against the clean signal, plus a constant.
     """
     assert batch.spectrum is not None
-    bins = batch.signal.shape[-1] // 2 + 1
-    power = interpolate(batch.spectrum[:, None], bins, mode="linear", align_corners=True)[:, 0]
-    fresh = _shaped(batch.signal, power, generator)
+    fresh = shaped(batch.signal, on_bins(batch.spectrum, batch.signal.shape[1]), generator)
     return batch.signal + RECORRUPTION * fresh, batch.signal - fresh / RECORRUPTION
 
 
@@ -115,7 +113,7 @@ def _coloured(exponent: float) -> Callable[..., Tensor]:
     def draw(noise: Noise, batch: Batch, generator: Generator) -> Tensor:
         # Flat below one cycle in 1,024 samples, so that a short crop and a long recording get the same noise.
         power = torch.fft.rfftfreq(batch.signal.shape[-1], device=generator.device).clamp_min(2**-10) ** exponent
-        return _shaped(batch.signal, power / power.mean(), generator)
+        return shaped(batch.signal, power / power.mean(), generator)
 
     return draw
 
@@ -125,13 +123,13 @@ def _hum(noise: Noise, batch: Batch, generator: Generator, hz: float = 0.0, harm
     if not noise.rate_hz or not 0 < (hz or 60) < noise.rate_hz / 2 or not 1 <= harmonics <= 100:
         raise PpoError(f"hum at {hz or 60:g} Hz needs a rate of more than twice that, and 1 to 100 harmonics")
     rows, length = batch.signal.shape
-    mains = hz or 50 + 10 * _uniform(0, 1, (rows, 1), generator).round()
-    cycles = (mains * _uniform(0.998, 1.002, (rows, 1), generator) / noise.rate_hz).double()
+    mains = hz or 50 + 10 * uniform(0, 1, (rows, 1), generator).round()
+    cycles = (mains * uniform(0.998, 1.002, (rows, 1), generator) / noise.rate_hz).double()
     turns = (cycles * torch.arange(length, device=generator.device)).frac().float()
     total, power = torch.zeros_like(turns), torch.zeros_like(turns[:, :1])
     for order in range(1, int(harmonics) + 1):
-        height = _uniform(float(order == 1), 1, (rows, 1), generator) / order * (order * cycles < 0.5)
-        total += height * torch.sin(2 * math.pi * (order * turns + _uniform(0, 1, (rows, 1), generator)))
+        height = uniform(float(order == 1), 1, (rows, 1), generator) / order * (order * cycles < 0.5)
+        total += height * torch.sin(2 * math.pi * (order * turns + uniform(0, 1, (rows, 1), generator)))
         power += height**2 / 2
     return total / power.sqrt()
 
@@ -140,7 +138,7 @@ def _impulses(noise: Noise, batch: Batch, generator: Generator, density: float =
     """Gaussian spikes on a share `density` of the samples."""
     if not 0 < density <= 1:
         raise PpoError(f"the density of impulses must be above 0 and at most 1, not {density}")
-    struck = _uniform(0, 1, batch.signal.shape, generator) < density
+    struck = uniform(0, 1, batch.signal.shape, generator) < density
     return _white(noise, batch, generator) * struck / math.sqrt(density)
 
 
@@ -158,13 +156,18 @@ def _recorded(noise: Noise, batch: Batch, generator: Generator) -> Tensor:
     return torch.stack(drawn) if batch.turn is None else _unit(torch.stack(drawn))
 
 
-def _uniform(low: float, high: float, shape: tuple[int, ...], generator: Generator) -> Tensor:
+def uniform(low: float, high: float, shape: tuple[int, ...], generator: Generator) -> Tensor:
     return torch.empty(shape, device=generator.device).uniform_(low, high, generator=generator)
 
 
-def _shaped(like: Tensor, power: Tensor, generator: Generator) -> Tensor:
+def shaped(like: Tensor, power: Tensor, generator: Generator) -> Tensor:
     white = torch.randn(like.shape, generator=generator, device=generator.device)
     return torch.fft.irfft(torch.fft.rfft(white) * power.sqrt(), like.shape[-1])
+
+
+def on_bins(spectrum: Tensor, length: int) -> Tensor:
+    """(batch, any) to the bins of an FFT of this length."""
+    return interpolate(spectrum[:, None], length // 2 + 1, mode="linear", align_corners=True)[:, 0]
 
 
 def _unit(noise: Tensor) -> Tensor:

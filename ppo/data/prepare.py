@@ -38,7 +38,9 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
         if not run.dataset.exists() and write_dataset(study, data, run.dataset).hash != run.record.data.hash:
             run.dataset.unlink()
             raise PpoError(f"{run.dataset} is missing and comes out differently here: choose a new folder")
-        return run
+        if run.study != study:
+            write_text(run.record_file, run.record.model_copy(update={"study": study}).model_dump_json(indent=1))
+        return RunFolder(out)
     if isinstance(data, Path) and run.path.resolve() == data.resolve():
         raise PpoError(f"{out} is the data itself: choose another folder for the run")
     for taken in (run.results, run.report, run.path / "model.safetensors"):

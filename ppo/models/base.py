@@ -46,6 +46,10 @@ class Model(nn.Module):
         """The model with whatever gradient descent does not learn chosen from the examples. May be itself."""
         return self
 
+    def finalists(self) -> list["Model"]:
+        """The forms that the trained model can take, for validation to choose from."""
+        return [self]
+
     def loss(self, noisy: Tensor, clean: Tensor) -> Tensor:
         """What training minimises."""
         return (self(noisy).float() - clean).square().mean()

@@ -1,15 +1,15 @@
 """Lightning checkpoints: written so that a full disk spares the last one, and made from a model file on request."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from safetensors import safe_open
 
 from ppo.atomic import atomic
-from ppo.inference.model_file import load
-from ppo.models.registry import architecture_of
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
@@ -23,10 +23,12 @@ class AtomicCheckpoints(TorchCheckpointIO):
 
 def export_checkpoint(model_file: Path, out: Path) -> None:
     """For `ppo.training.module.Denoising.load_from_checkpoint`. It holds the model, without the scaler."""
-    model = load(model_file).model
+    with safe_open(model_file, framework="pt") as file:
+        stored, names = json.loads(file.metadata()["ppo"]), file.keys()
+        state = {name: file.get_tensor(name) for name in names if name.startswith("model.")}
     checkpoint = {
         "pytorch-lightning_version": pytorch_lightning.__version__,
-        "hyper_parameters": {"architecture": architecture_of(model), "config": model.config()},
-        "state_dict": model.state_dict(prefix="model."),
+        "hyper_parameters": {name: stored[name] for name in ("architecture", "config")},
+        "state_dict": state,
     }
     AtomicCheckpoints().save_checkpoint(checkpoint, out)

@@ -52,6 +52,8 @@ def fit(model: Model, keeper: Keeper, compute: Compute, on_epoch: OnEpoch | None
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
         except SystemExit as error:  # how Lightning passes on Ctrl-C
             raise KeyboardInterrupt from error
+    if keeper.record.done:
+        supervisor.choose_finalist()
     supervisor.save_results()
 
 

@@ -7,6 +7,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
+from ppo.models.adaptive import Adaptive
 from ppo.models.base import Model, Pair
 from ppo.models.registry import ARCHITECTURES
 from ppo.plugins import is_plugin
@@ -49,8 +50,8 @@ class Denoising(LightningModule):
         recipe, gpu = self.recipe, self.device.type == "cuda"
         learned = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
         matrices = [weight for name, weight in learned.items() if weight.ndim > 1 and name.endswith("weight")]
-        if recipe.adaptive:
-            matrices = [weight for name, weight in learned.items() if ".hidden." in name and weight.ndim > 1]
+        if isinstance(self.model, Adaptive):
+            matrices = self.model.matrices()
         others = [weight for weight in learned.values() if all(weight is not matrix for matrix in matrices)]
         rate = torch.tensor(recipe.learning_rate, device=self.device)
         if recipe.adaptive:

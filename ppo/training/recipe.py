@@ -33,9 +33,11 @@ def recipe_for(model: Model, trial: Trial, spec: TrainingSpec, dataset: Dataset)
     if dataset.whole(trial.condition.scaling):
         lengths = [(run.stop - run.start) * dataset.window for run in dataset.stretches(train)]
         crop = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+    if crop > dataset.window:  # leave room to vary its place and speed
+        crop = max(2 ** int(np.log2(crop / 1.5)), 16)
     crop = min(crop, model.crop)
     samples = len(train) * dataset.window
-    batch_size = spec.batch_size or max(min(_BATCH_SAMPLES, 4 * samples) // crop, 1)
+    batch_size = spec.batch_size or max(min(_BATCH_SAMPLES, 4 * samples) // crop, 2)
     # Long enough for validation to cost little, and short enough for it to happen often.
     validated = len(dataset.file["scored/validation"]) * dataset.window
     steps = max(min(max(samples, 8 * validated), 2**24) // (batch_size * crop), 20)

@@ -10,6 +10,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from ppo.data.module import NoisyData
+from ppo.models.base import Model
 from ppo.runs.records import Epoch, TrialRecord
 from ppo.study import TrainingSpec
 from ppo.training.keeper import Keeper
@@ -57,10 +58,10 @@ class Supervisor(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         record, loss = self.record, self.module.train_loss()
-        error = mean_squared_error(self.module.model.eval(), self.data.validation, record.trial.condition.scaling)
+        error = self._validation_mse(self.module.model)
         self.module.model.train()
         record.epoch, self.module.batches = record.epoch + 1, 0
-        record.progress = self.progress()
+        record.progress, self.data.epochs_done = self.progress(), record.epoch
         if not math.isfinite(error + loss):
             record.state, record.error = "diverged", f"the loss is not finite in epoch {record.epoch}"
             trainer.should_stop = True
@@ -93,12 +94,22 @@ class Supervisor(Callback):
             setattr(self.record, name, getattr(stored, name))
         self.history = [Epoch(**epoch) for epoch in state_dict["history"]]
         self.best.load_state_dict(state_dict["best"])
-        self._began = state_dict["began"]
+        self._began, self.data.epochs_done = state_dict["began"], stored.epoch
+
+    def choose_finalist(self) -> None:
+        if self.record.val_mse is not None and len(finalists := self.best.finalists()) > 1:
+            errors = [self._validation_mse(model) for model in finalists]
+            self.record.val_mse = min(errors)
+            self.best = finalists[errors.index(min(errors))]
+            self.keeper.save_model(self.best)
 
     def save_results(self) -> None:
         if self.record.val_mse is not None and self.keeper.saved != (self.record.val_mse, self.record.best_epoch):
             self.keeper.save_model(self.best)
         self.keeper.folder.write_history(self.history)
+
+    def _validation_mse(self, model: Model) -> float:
+        return mean_squared_error(model.eval(), self.data.validation, self.record.trial.condition.scaling)
 
     def _has_settled(self) -> bool:
         """A study that names its epochs gets them all. Otherwise there is no use in going on past the best."""

@@ -1,38 +1,131 @@
+"""The passes in a row."""
+
+import math
+from copy import deepcopy
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, pad
 
-from ppo.bases.base import whole_number
 from ppo.bases.stft import istft, stft
-from ppo.models.base import Model
+from ppo.errors import PpoError
+from ppo.models.adaptive.ladder import Ladder, ladder, measure_frames
+from ppo.models.adaptive.network import Shape
+from ppo.models.adaptive.passes import LEVEL_CELLS, LocalLevel, SamplePass, SpectralPass
+from ppo.models.base import Examples, Model
 from ppo.study import ModelSpec
+
+MAX_PASSES = 16
+MAX_CONTEXT = 2**19
 
 
 class Adaptive(Model):
-    def __init__(self, frame: int = 512) -> None:
+    """Its output scales with its input, at any length.
+
+    The last pass weights the coefficients of the input. With `weights="unit"` each weight is in [0, 1], as in the
+    paper. With "complex" it is a + b S / X, which also moves the phase towards the earlier passes' estimate S.
+    With None both are trained, for validation to choose between.
+    """
+
+    def __init__(self, passes: list[dict[str, Any] | None], weights: str | None = None) -> None:
         super().__init__()
-        self.frame = whole_number("frame", frame, 16, 8192)
-        self.stride, self.context, self.crop = frame // 2, 12 * frame, 16 * frame
-        self.net = nn.ModuleDict(
-            {"hidden": nn.Sequential(nn.Conv2d(1, 8, 3, padding=1), nn.ReLU()), "out": nn.Conv2d(8, 1, 3, padding=1)}
+        if not (0 < len(passes) <= MAX_PASSES and passes[0] and passes[-1] and weights in ("unit", "complex", None)):
+            raise PpoError(f"the model needs 1 to {MAX_PASSES} passes with frames at both ends, and known weights")
+        self.kind, self.spec = weights, ModelSpec(name="default")
+        self.shapes: Ladder = [Shape(**shape) if shape else None for shape in passes]
+        spectral = [shape for shape in self.shapes if shape]
+        self.last = spectral[-1]
+        self.stride = max(shape.hop for shape in spectral)
+        self.cell = min(max(self.last.hop, 32), self.stride)
+        self.context = sum(shape.reach for shape in spectral) + (LEVEL_CELLS + 1) * self.cell
+        if self.context > MAX_CONTEXT:
+            raise PpoError(f"a reach of {self.context:,} samples is over the limit of {MAX_CONTEXT:,}")
+        self.crop = max(16 * self.last.frame, 8 * self.stride, 2048)
+        """A length to train on, in which the edges do not dominate."""
+        self.passes = nn.ModuleList(
+            SpectralPass(shape, index == 0, 0 < index == len(passes) - 1) if shape else SamplePass()
+            for index, shape in enumerate(self.shapes)
         )
 
     @classmethod
     def from_spec(cls, spec: ModelSpec, window: int, relative: bool) -> "Adaptive":
-        return cls(spec.frame or 256)
+        frame = spec.frame or 512
+        return cls._on(spec, ladder(spec.name == "fast", frame, frame, frame))
+
+    def tuned(self, examples: Examples) -> "Adaptive":
+        sparse, parting, longest = measure_frames(examples.validation)
+        fast = self.spec.name == "fast"
+        if self.spec.frame:
+            sparse, parting = self.spec.frame, self.spec.frame if fast else parting
+        return self._on(self.spec, ladder(fast, sparse, parting, max(longest, sparse)))
+
+    @classmethod
+    def _on(cls, spec: ModelSpec, shapes: Ladder) -> "Adaptive":
+        weights = spec.weights
+        if len(shapes) == 1 and shapes[0]:  # with no estimate to lean on, a lone pass turns the phase only if told to
+            weights = weights or "unit"
+            shapes = [replace(shapes[0], phase=weights == "complex")]
+        model = cls([asdict(shape) if shape else None for shape in shapes], weights)
+        model.spec = spec
+        return model
 
     def config(self) -> dict[str, Any]:
-        return {"frame": self.frame}
+        return {"passes": [asdict(shape) if shape else None for shape in self.shapes], "weights": self.kind}
 
-    def _weights(self, spectrum: Tensor) -> Tensor:
-        power = torch.view_as_real(spectrum).square().sum(-1)
-        return self.net["out"](self.net["hidden"]((power + 1e-6).log()[:, None] / 3))[:, 0].sigmoid()
+    def matrices(self) -> list[nn.Parameter]:
+        return [matrix for one in self.passes if isinstance(one, SpectralPass) for matrix in one.network.matrices()]
+
+    def finalists(self) -> list[Model]:
+        if self.kind:
+            return [self]
+        unit, turning = deepcopy(self), deepcopy(self)
+        unit.kind, turning.kind = "unit", "complex"
+        return [unit, turning]
 
     def forward(self, noisy: Tensor) -> Tensor:
-        spectrum = stft(noisy, self.frame, self.stride)
-        return istft(spectrum * self._weights(spectrum), self.frame, self.stride, noisy.shape[-1])
+        coefficients, spare = self._last_pass(noisy)
+        if self.kind == "unit" and len(self.passes) > 1:
+            coefficients = self._analysis(noisy) * spare.sigmoid()
+        return self._synthesis(coefficients, noisy)
+
+    def loss(self, noisy: Tensor, clean: Tensor) -> Tensor:
+        """Between the mean error and the mean of its logarithm: loud crops count more, but drown no others."""
+        if self.kind == "complex" or len(self.passes) == 1:
+            return _softened(self(noisy), clean)
+        # The earlier passes learn only through the complex weights, so those are trained even where not wanted.
+        coefficients, spare = self._last_pass(noisy)
+        turned = _softened(self._synthesis(coefficients, noisy), clean)
+        rows = slice(len(noisy) if self.kind else math.ceil(len(noisy) / 4))  # a spare output needs few examples
+        unit = _softened(self._synthesis(self._analysis(noisy[rows]) * spare[rows].sigmoid(), noisy), clean[rows])
+        return torch.lerp(turned, unit, 0.5 if self.kind else 0.02)
 
     def weights(self, noisy: Tensor) -> Tensor:
-        return self._weights(stft(noisy, self.frame, self.stride)).mT
+        coefficients, spare = self._last_pass(noisy)
+        if self.kind == "unit":
+            return spare.sigmoid().mT
+        given = self._analysis(noisy)
+        return (coefficients * given.conj() / given.abs().square().clamp_min(1e-30)).mT
+
+    def _last_pass(self, noisy: Tensor) -> tuple[Tensor, Tensor]:
+        level, estimate = LocalLevel.of(noisy, self.cell), None
+        for one, shape in zip(self.passes[:-1], self.shapes, strict=False):
+            if shape:
+                estimate = istft(one(noisy, estimate, level)[0], shape.frame, shape.hop, noisy.shape[1])
+            else:
+                noisy = one(noisy, estimate, level)
+        return self.passes[-1](noisy, estimate, level)
+
+    def _analysis(self, signal: Tensor) -> Tensor:
+        return stft(signal, self.last.frame, self.last.hop)
+
+    def _synthesis(self, coefficients: Tensor, like: Tensor) -> Tensor:
+        return istft(coefficients, self.last.frame, self.last.hop, like.shape[1])
+
+
+def _softened(estimate: Tensor, clean: Tensor) -> Tensor:
+    errors = (estimate - clean).square().mean(1)
+    typical = errors.detach().mean() + 1e-12
+    value = (errors / typical + 0.5).log().mean()
+    # The value shown is the plain MSE, which a learning curve can be read by; the gradient is the softened one's.
+    return value - value.detach() + typical

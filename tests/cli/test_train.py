@@ -1,0 +1,70 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+from ppo import load
+from tests.signals import tones
+
+
+def write(folder, recordings, rate=1000, noise=0.0):
+    folder.mkdir()
+    for recording in recordings:
+        hiss = noise * np.random.default_rng(len(list(folder.iterdir()))).normal(size=len(recording.samples))
+        soundfile.write(folder / f"{recording.name}.wav", recording.samples + hiss, rate, "FLOAT")
+    return folder
+
+
+@pytest.mark.parametrize("mode", ["model", "recorded", "pairs", "noisy-only", "clip"])
+def test_every_kind_of_data_trains_a_filter_that_helps(ppo, tmp_path, mode):
+    clean, noisy = write(tmp_path / "clean", tones()), write(tmp_path / "noisy", tones(), noise=0.4)
+    soundfile.write(tmp_path / "hiss.wav", 0.4 * np.random.default_rng(9).normal(size=30_000), 1000, "FLOAT")
+    arguments = {
+        "model": [clean, "--noise", "White", "--snr", "-2:8"],
+        "recorded": [clean, "--noise", tmp_path / "hiss.wav", "--snr", "5"],
+        "pairs": [clean, "--noisy", noisy],
+        "noisy-only": [noisy, "--noisy-only"],
+        "clip": [noisy, "--noisy-only", "--noise-clip", tmp_path / "hiss.wav"],
+    }[mode]
+    done = ppo("train", *arguments, "-o", tmp_path / "run", "--model", "fast", "--epochs", 3)
+    assert done.returncode == 0, done.stderr
+    with (tmp_path / "run/results.csv").open() as results:
+        assert {"fast", "gain", "wiener"} <= {row["model"] for row in csv.DictReader(results)}
+    signal = tones(1, seed=5)[0].samples
+    hiss = 0.4 * np.random.default_rng(7).normal(size=len(signal))
+    assert np.var(load(tmp_path / "run/model.safetensors")(signal + hiss) - signal) < hiss.var() / 3
+
+
+def test_bad_input_gets_one_line_that_names_the_cause(ppo, tmp_path):
+    clean, short = write(tmp_path / "clean", tones()), write(tmp_path / "short", tones(1, 100))
+    mixed, broken = write(tmp_path / "mixed", tones()), write(tmp_path / "broken", tones())
+    soundfile.write(mixed / "other.wav", np.ones(999), 2000)
+    soundfile.write(tmp_path / "zeros.wav", np.zeros(9999), 1000)
+    (broken / "r1.wav").write_text("not audio")
+    np.save(tmp_path / "bare.npy", tones()[0].samples)
+    cases = {
+        "nowhere": [tmp_path / "nowhere", "--noise", "white"],
+        "r1.wav": [broken, "--noise", "white"],
+        "too little data": [short, "--noise", "white"],
+        "2000 Hz": [mixed, "--noise", "white"],
+        "--rate": [tmp_path / "bare.npy", "--noise", "white"],
+        "zeros.wav is silent": [clean, "--noise", tmp_path / "zeros.wav"],
+        "constant": [tmp_path / "zeros.wav", "--noise", "white"],
+        "did you mean 'white'": [clean, "--noise", "wite"],
+        "--snr loud": [clean, "--noise", "white", "--snr", "loud"],
+        "--noisy-only": [clean],
+        "noisy partner": [clean, "--noisy", short],
+        "did you mean 'fast'": [clean, "--noise", "white", "--model", "fest"],
+    }
+    for cause, arguments in cases.items():
+        done = ppo("train", *arguments, "-o", tmp_path / "run")
+        assert done.returncode == 1 and cause in done.stderr and done.stderr.count("\n") == 1, done.stderr
+    assert not list(tmp_path.glob("run/*"))
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, ppo.cli; ppo.cli.build_app(); print(*{'torch', 'numpy', 'ray', 'pydantic'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""
