@@ -105,5 +105,5 @@ def _news(run: "RunFolder") -> list[str]:
     if slots := fetch(live.slots, Slots):
         news.append(f"Running {slots}.")
     if live.pause.exists():
-        news.append("Pausing: each trial saves after its epoch. Ctrl-C again stops at once.")
+        news.append("Pausing: each trial saves after its epoch." + " Ctrl-C again stops at once." * sys.stdout.isatty())
     return news

@@ -1,4 +1,4 @@
-"""RUN/live/: the files by which a running sweep's processes, and those who watch it, talk to each other."""
+"""RUN/.ppo-live/: the files by which a running sweep's processes, and those who watch it, talk to each other."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -31,7 +31,7 @@ class Slots(Record):
 
 class Live:
     def __init__(self, run: RunFolder) -> None:
-        self.path = run.path / "live"
+        self.path = run.path / ".ppo-live"  # It is wiped at each start, so no user may have a folder of its name.
         self.token = self.path / "token"
         self.head = self.path / "head.json"
         self.orders = self.path / "orders.json"

@@ -30,8 +30,9 @@ def sizes_of(study: Study, window: int) -> dict[str, Size]:
 
 
 def _size(spec: ModelSpec, window: int) -> Size:
-    # Shapes are enough, and drawing the weights of large models takes seconds.
-    with torch.device("meta"):
+    # The paper's networks are counted from their shapes, as drawing their weights takes seconds. Others must run.
+    dense = spec.name.startswith(("ppo", "dae")) and not spec.network
+    with torch.device("meta" if dense else "cpu"):
         model = build_model(spec, window, relative=False)
         return Size(sum(weight.numel() for weight in model.parameters()), model.multiply_adds(window))
 

@@ -66,7 +66,8 @@ def describe(study: Study, data: Path, machines: list[Machine]) -> str:
         f"and records, and up to {_size(passing)} of checkpoints, removed as trials end",
         f"Time:   about {duration(total)}" + (", less what ASHA saves" if study.search.asha else ""),
         f"        Not measured: it counts the networks' multiply-adds at an assumed {basis},",
-        "        and leaves out the classical filters and evaluation. `ppo status` gives the real pace.",
+        "        so it is low for small networks, and leaves out the classical filters and evaluation.",
+        "        `ppo status` gives the real pace.",
     ]
     return "\n".join(lines)
 

@@ -33,6 +33,8 @@ def ray_environment(scratch: Path, token: Path) -> dict[str, str]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_PROMETHEUS_HOST": "http://127.0.0.1:9",
         "RAY_GRAFANA_HOST": "DISABLED",
+        # Not for privacy: Ray would lower the trials' priority so far that any other program starves them.
+        "RAY_worker_niceness": "0",
     }
 
 

@@ -1,6 +1,7 @@
 """Queue a sweep with sbatch."""
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -89,7 +90,10 @@ class Submission:
         _write_yaml(self._study_file, self.study)
         _write_yaml(submitted_site(self.run), self.site)
         self.log.parent.mkdir(exist_ok=True)
-        answer = subprocess.run(self.command, input=self.script, capture_output=True, text=True)
+        # From within an interactive job, that job's GPUs and memory would be taken for the new one's.
+        outer = "SLURM_JOB_ID" in os.environ
+        env = {name: value for name, value in os.environ.items() if not (outer and re.match("SLURM_(?!CONF)", name))}
+        answer = subprocess.run(self.command, input=self.script, capture_output=True, text=True, env=env)
         if answer.returncode or not (said := re.search(r"^\d+", answer.stdout, re.MULTILINE)):
             raise PpoError(f"sbatch queued nothing: {' '.join((answer.stderr or answer.stdout).split())}")
         job_id = said[0]

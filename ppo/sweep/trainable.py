@@ -67,5 +67,6 @@ def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int) -> TrialRec
 
 
 def _log(run: RunFolder, trial: Trial, text: str) -> None:
+    print(trial.id, text, flush=True)  # for the dashboard's log of this actor
     with suppress(OSError), (run.trial(trial.id).path / "trial.log").open("a", encoding="utf-8") as log:
         print(time.strftime("%Y-%m-%d %H:%M:%S"), text, file=log)
