@@ -1,6 +1,7 @@
 # What `ppo demo` runs: the paper's three kinds of model, small, beside the fast one and the classical filters.
-data: {window: 512}
+data: {window: 256}
 noises: [{kind: white, snr_db: 5}]
-models: [fast, po, ppo1, dae1]
+models: [fast, po, ppo2, dae1]
 learning_rates: [3.0e-3, 1.0e-2]
-training: {minutes: 0.25}
+# The small dense models end by their epochs, in seconds; `fast`, whose epochs are longer, ends by the clock.
+training: {epochs: 40, minutes: 0.7}
