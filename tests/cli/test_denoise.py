@@ -232,3 +232,9 @@ def test_without_a_filter_what_cannot_be_learnt(denoise, ppo):
     assert_refused(ppo("denoise", "short.wav", "-o", "b.wav"), "has 101 samples")
     assert_refused(ppo("denoise", "in.wav", "-o", "b.wav", "--noise-clip", "flat.wav"), "flat.wav is silent")
     assert_refused(ppo("denoise", "in.wav", "-o", "b.wav", "--noise-clip", "b.wav"), "would overwrite the input")
+
+
+def test_without_a_filter_a_real_clean_record_is_nearly_untouched(ppo, tmp_path, real_data):
+    write_signal(tmp_path / "a.npy", clean := read(real_data / "ecg/clean/103.hea")[0, :20_000], None)
+    assert ppo("denoise", tmp_path / "a.npy", "-o", tmp_path / "b.npy").returncode == 0
+    assert snr_db(read(tmp_path / "b.npy")[0], clean) > 30
