@@ -95,16 +95,20 @@ def noisereduce(settings: Settings, noisy: Tensor, clean: Tensor) -> Tensor:
 
 
 def tune_noisereduce(modes: Sequence[str], validation: Sequence[Pair]) -> Settings:
-    """Search each mode on an excerpt, then choose the mode, its threshold and a gain on whole recordings."""
+    """Search each mode on an excerpt. Then settle frame and threshold on whole recordings, by the reported score."""
     short = excerpt(validation, **EXCERPT)
+    targets = [clean for _, clean in validation]
+    gains = {}
 
-    def outputs(settings: Settings, pairs: Sequence[Pair]) -> Pair:
-        estimate = torch.cat([noisereduce(settings, *pair).flatten() for pair in pairs])
-        return estimate, torch.cat([clean.flatten() for _, clean in pairs])
+    def on_excerpt(settings: Settings) -> float:
+        estimate = noisereduce(settings, *short)
+        return error(best_gain(estimate, short[1]) * estimate, short[1])
 
-    def score(pairs: Sequence[Pair], settings: Settings) -> float:
-        estimate, clean = outputs(settings, pairs)
-        return error(best_gain(estimate, clean) * estimate, clean)
+    def on_all(settings: Settings) -> float:
+        estimates = [noisereduce(settings, *pair) for pair in validation]
+        joined = (torch.cat([rows.flatten() for rows in side]) for side in (estimates, targets))
+        gain = gains[str(settings)] = best_gain(*joined)
+        return 10 ** (-output_snr_db(lambda estimate, _: gain * estimate, zip(estimates, targets, strict=True)) / 10)
 
     frames = [frame for frame in FRAMES if frame <= short[0].shape[-1]]
     finalists = []
@@ -114,6 +118,9 @@ def tune_noisereduce(modes: Sequence[str], validation: Sequence[Pair]) -> Settin
         if mode == "non-stationary":
             start, grids = start | {"slope": 2, "memory_frames": 128}, grids | _MOVING
         starts = [start | {"n_fft": frame, "threshold": level} for frame in frames[::2] for level in (0.0, 1.5)]
-        finalists.append(descend(partial(score, [short]), grids, starts))
-    best = descend(partial(score, validation), {"threshold": _COMMON["threshold"]}, finalists)
-    return best | {"gain": best_gain(*outputs(best, validation))}
+        finalists.append(descend(on_excerpt, grids, starts))
+    # A wrong frame can be a local optimum, propped up by smoothing.
+    leader = min(finalists, key=on_excerpt)
+    finalists += [leader | {"n_fft": frame, "smooth_bins": 1} for frame in frames[1::2]]
+    best = descend(on_all, {"threshold": _COMMON["threshold"], "n_fft": frames}, finalists)
+    return best | {"gain": gains[str(best)]}
