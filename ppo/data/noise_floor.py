@@ -26,10 +26,10 @@ def floor_spectrum(samples: np.ndarray) -> np.ndarray:
     log_f, log_power = np.log(FREQUENCIES[top]), np.log(measured[top] + 1e-30)
     half = len(log_f) // 2
     slope = np.median((log_power[-half:] - log_power[:half]) / (log_f[-half:] - log_f[:half]))
-    slope = max(slope, -1.0) if slope < -0.5 else 0.0
+    slope = max(slope, -1.0) if slope < -0.5 and len(samples) >= 2048 else 0.0  # less cannot tell pink from white
     law = np.exp(np.median(log_power - slope * log_f)) * np.maximum(FREQUENCIES, FREQUENCIES[1]) ** slope
-    # A band that a codec or an anti-aliasing filter emptied holds no noise either.
-    return np.minimum(law, 2 * median_filter(measured, BINS // 16, mode="mirror"))
+    # A band that a codec or an anti-aliasing filter emptied holds no noise either. Short input measures roughly.
+    return np.minimum(law, (2 + 2000 / len(samples)) * median_filter(measured, BINS // 16, mode="mirror"))
 
 
 def _power(samples: np.ndarray, longest_frame: int) -> np.ndarray:

@@ -97,7 +97,7 @@ class WeightNetwork(nn.Module):
         return [self.embed.weight, *(kernel.weight for kernel in self.kernels)]  # type: ignore[list-item]
 
     def forward(self, features: list[Tensor]) -> tuple[Tensor, ...]:
-        """Each feature is (batch, frames, frame / 2). Each output has one bin more: the top one copies its neighbour."""
+        """Each feature is (batch, frames, frame / 2). Outputs have one bin more, a copy of the one below it."""
         hidden = self.embed(torch.cat([feature.unflatten(2, (-1, self.patch)) for feature in features], 3)) + self.place
         for layer, kernel in enumerate(self.kernels):
             hidden = hidden + kernel(hidden.relu())
