@@ -32,7 +32,7 @@ def floating(tensor: Tensor) -> Tensor:
 def _from_numpy(signal: Any) -> Tensor:
     try:
         if isinstance(signal, np.ma.MaskedArray):
-            signal = signal.astype(np.result_type(signal.dtype, np.float32)).filled(np.nan)
+            signal = np.ma.filled(signal.astype(np.result_type(signal.dtype, np.float32)), np.nan)
         array = np.asarray(signal)
         if array.dtype.kind not in "iufcO":
             raise TypeError(f"it holds {array.dtype}")

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ppo.errors import PpoError
 from ppo.io import find_signals
@@ -12,8 +12,9 @@ from ppo.io.formats import BY_SUFFIX
 PICTURES = (".png", ".svg", ".pdf")
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
+    """One file to denoise, and what to write."""
+
     input: Path
     output: Path
     residual: Path | None = None

@@ -179,6 +179,8 @@ class Filter:
         return -(-length // stride) * stride
 
     def _enter(self, block: Tensor, level: Level) -> Tensor:
+        if block.requires_grad:  # A flat row's result is discarded, but a model's gradient on silence may be NaN.
+            block = block.where(~level.flat, block.detach())
         return level.remove(block) if self.scaler.kind == "level" else block.double()
 
     def _by_position(self, frames: Tensor) -> Tensor:

@@ -70,4 +70,4 @@ def measure(blocks: Iterable[Tensor]) -> Level:
     if not squares.isfinite().all():
         raise PpoError("the signal's values are too large to square (over about 1e150): change its units")
     flat = (low >= high) | (squares == 0)
-    return Level(mean, (squares / count.clamp(min=1)).where(~flat, 1).sqrt(), flat, gaps)
+    return Level(mean.where(~flat, mean.detach()), (squares / count.clamp(min=1)).where(~flat, 1).sqrt(), flat, gaps)

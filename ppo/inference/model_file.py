@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from ppo.atomic import atomic
 from ppo.data.scalers import Scaler
@@ -96,7 +97,7 @@ def _read(file: Any, trust_code: bool) -> Filter:
 
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     architecture = ARCHITECTURES[stored["architecture"]]
-    with torch.device("meta"):
+    with torch.device("meta"), _ShapesOnly():
         _check_sizes(architecture(**stored["config"]), shapes, stored["scaler"])
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise PpoError("its weights are not all finite: train again with a lower learning rate")
@@ -111,6 +112,15 @@ def _read(file: Any, trust_code: bool) -> Filter:
         model = architecture(**stored["config"])
     model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in tensors.items()})
     return Filter(model.eval().requires_grad_(False), scaler, stored["rate_hz"], stored["provenance"])
+
+
+class _ShapesOnly(TorchFunctionMode):
+    """Skip drawing and scaling initial weights: on the meta device, that takes a second to import a compiler."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.mul, Tensor.div, Tensor.normal_) and args[0].is_meta and not isinstance(args[-1], Tensor):
+            return args[0]
+        return (torch.empty if func is torch.randn else func)(*args, **kwargs or {})
 
 
 def _check_sizes(outline: Model, shapes: dict[str, tuple[int, ...]], scaling: str) -> None:

@@ -70,7 +70,7 @@ class Sketch:
             close.plot((self.start + near) / rate, self.excerpt[side, near], colour, lw=1)
         title = f"{self.info.path.name}, {self.info.channels[self.channel]}".encode(errors="replace").decode()
         whole.set_title(title, parse_math=False)
-        whole.legend(loc="upper right", ncols=2)
+        whole.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
         close.set_title("Close-up")
         for panel in (whole, close):
             panel.set_ylabel(self.info.units[self.channel], parse_math=False)
@@ -78,7 +78,7 @@ class Sketch:
 
     def _weights(self, panel: "Axes", weights: np.ndarray, filter_: Filter) -> None:
         rate = self.info.rate_hz or 1.0
-        top, label = len(weights), "coefficient or band"
+        top, label = float(len(weights)), "coefficient or band"
         if not filter_.model.window and (weights.ndim == 1 or hasattr(filter_.model, "frame")):
             top, label = (filter_.rate_hz or rate) / 2, "hertz" if self.info.rate_hz else "cycles a sample"
         extent = (self.start / rate, (self.start + self.excerpt.shape[1]) / rate, 0, top)

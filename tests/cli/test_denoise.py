@@ -171,6 +171,8 @@ from ppo.cli import build_app
 for name in sys.argv[1:]:
     build_app()(["denoise", name, "-o", "out.wav", "--filter", "model.safetensors"], standalone_mode=False)
     print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
+import ppo
+ppo.load("default.safetensors")([0, 1, 0])
 print(*sys.modules)
 """
 
@@ -178,6 +180,7 @@ print(*sys.modules)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_and_no_heavy_library_is_imported(denoise, tmp_path):
     save_filter(tmp_path / "model.safetensors", "fast")
+    save_filter(tmp_path / "default.safetensors", "default")
     for name, repeats in (("short.wav", 100), ("long.wav", 2000)):
         soundfile.write(name, np.tile(SIGNAL[0], repeats), int(RATE_HZ))
     done = subprocess.run([sys.executable, "-c", MEASURED, "short.wav", "long.wav"], capture_output=True, text=True)

@@ -97,6 +97,15 @@ def test_a_plugin_runs_only_when_trusted(tmp_path):
     np.testing.assert_allclose(ppo.load(path, trust_code=True)(noisy_sine(99)), make_filter("ppo1")(noisy_sine(99)))
 
 
+def enlarged(config, size):
+    """The config with each of its whole numbers in turn set to `size`; in a list, those of the first item."""
+    for key, value in config.items():
+        if type(value) is int:
+            yield config | {key: size}
+        elif isinstance(value, list) and isinstance(value[0], dict):
+            yield from (config | {key: [first, *value[1:]]} for first in enlarged(value[0], size))
+
+
 UNDER_A_CAP = """
 import resource, sys, time
 import psutil, ppo.inference.model_file
@@ -115,12 +124,11 @@ for path in sys.argv[1:]:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_absurd_sizes_are_refused_at_once_under_a_memory_cap(tmp_path):
-    """Each whole number in each model's description, in turn, is made large or absurd."""
     paths = {30_000: [], 10**12: []}
     for kind in KINDS:
-        for key in (key for key, value in make_filter(kind).model.config().items() if type(value) is int):
-            for size, listed in paths.items():
-                listed.append(rewrite(save_filter(tmp_path / f"{kind}-{key}-{size}", kind), {key: size}))
+        for size, listed in paths.items():
+            for config in enlarged(make_filter(kind).model.config(), size):
+                listed.append(rewrite(save_filter(tmp_path / f"{kind}-{size}-{len(listed)}", kind), config))
     header = json.dumps({"x": {"dtype": "F32", "shape": [10**11], "data_offsets": [0, 4 * 10**11]}}).encode()
     (tmp_path / "tensor").write_bytes(len(header).to_bytes(8, "little") + header)
     (tmp_path / "header").write_bytes((2**60).to_bytes(8, "little") + header)
