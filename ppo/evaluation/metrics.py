@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,19 @@ def number(value: np.ndarray | float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
+class Sums(NamedTuple):
+    """One entry a window or recording. Noise is the input less the clean signal, and error the output less it."""
+
+    samples: np.ndarray
+    clean: np.ndarray
+    noise: np.ndarray
+    error: np.ndarray
+    """These three are energies."""
+    error_times_clean: np.ndarray
+    clean_sum: np.ndarray
+    error_sum: np.ndarray
+
+
 class Tally:
     """One filter's errors on one set. Add every batch, then read the figures."""
 
@@ -56,30 +70,13 @@ class Tally:
         self._sources += [source for source in sources for _ in starts]
 
     @cached_property
-    def _windows(self) -> np.ndarray:
-        return np.concatenate(self._batches, axis=1)
+    def windows(self) -> Sums:
+        return Sums(*np.concatenate(self._batches, axis=1))
 
     @cached_property
-    def _recordings(self) -> np.ndarray:
+    def _recordings(self) -> Sums:
         owner = np.unique(self._sources, return_inverse=True)[1]
-        return np.stack([np.bincount(owner, column) for column in self._windows])
-
-    @property
-    def samples(self) -> np.ndarray:
-        return self._windows[0]
-
-    @property
-    def clean(self) -> np.ndarray:
-        """The energy of each window's clean signal; `noise` and `error` are those of input and output, less it."""
-        return self._windows[1]
-
-    @property
-    def noise(self) -> np.ndarray:
-        return self._windows[2]
-
-    @property
-    def error(self) -> np.ndarray:
-        return self._windows[3]
+        return Sums(*(np.bincount(owner, column) for column in self.windows))
 
     def output_snr_db(self) -> float | None:
         """The mean over the recordings that are not silent."""
@@ -99,8 +96,9 @@ class Tally:
 
     def gain_by_level_db(self) -> dict[str, float | None]:
         """The SNR gain over the windows in each band of input SNR. Windows without noise are in none."""
-        band = np.digitize(decibels(self.clean, self.noise), list(NOISE_LEVELS.values())) - 1
-        noise, error = (np.bincount(band, x * (self.noise > 0), len(NOISE_LEVELS)) for x in (self.noise, self.error))
+        sums = self.windows
+        band = np.digitize(decibels(sums.clean, sums.noise), list(NOISE_LEVELS.values())) - 1
+        noise, error = (np.bincount(band, x * (sums.noise > 0), len(NOISE_LEVELS)) for x in (sums.noise, sums.error))
         return dict(zip(NOISE_LEVELS, map(number, gain_db(noise, error)), strict=True))
 
 

@@ -103,7 +103,8 @@ def panels(titles: Sequence[str], height: float, **shared: Any) -> tuple[Figure,
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
     """Under the panels, where it hides no data."""
     labels = [short(label) for label in entries]
-    columns = max(1, min(len(labels), 110 // (max(map(len, labels), default=0) + 7)))
+    widths = [len(label) + 7 for label in labels]  # in characters, with the sample and the gap
+    columns = len(labels) if sum(widths) <= 120 else 120 // max(widths)
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 
 
@@ -116,7 +117,8 @@ def logarithmic(axes: Axes, which: Literal["x", "y"]) -> None:
     if decades < 0.7:
         axis.set_major_locator(MaxNLocator(4))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.7 else (1,), numticks=5))
+        marks = (1, 2, 5) if decades < 1.7 else (1, 3) if decades < 2.6 else (1,)
+        axis.set_major_locator(LogLocator(subs=marks, numticks=5))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 

@@ -60,34 +60,35 @@ class Scorer:
             first = first or [output]
         known = {"model": contender.label, "kind": contender.spec.name, "classical": not contender.spec.learns}
         if self.has_clean:
-            known["clean_snr_db"] = self._clean_snr_db(contender.denoise, tally.samples.sum())
+            known["clean_snr_db"] = self._clean_snr_db(contender.denoise, tally.windows.samples.sum())
         self._scored.append((tally, known | contender.training | cost(contender.model, self._window)))
         return first[0]
 
     def comparison(self, *, ranked: bool) -> Comparison:
         """Margins need `ranked`: without validation, there is no fair way to pick the classical rival."""
         first = self._scored[0][0]
-        bootstrap = Bootstrap(first.groups)
+        bootstrap, sums = Bootstrap(first.groups), first.windows
         rival = next((tally for tally, known in self._scored if ranked and known["classical"]), None)
         return Comparison(
             condition=self.condition,
             data_hash=self.dataset.summary.hash,
             results=[Result(**known, **self._errors(tally, rival, bootstrap)) for tally, known in self._scored],
             intervals=bootstrap.method,
-            input_nmse=number(ratio(first.noise.sum(), first.clean.sum())) if self.has_clean else None,
+            input_nmse=number(ratio(sums.noise.sum(), sums.clean.sum())) if self.has_clean else None,
         )
 
     def _errors(self, tally: Tally, rival: Tally | None, bootstrap: Bootstrap) -> dict[str, Any]:
-        errors: dict[str, Any] = {"eval_mse": bootstrap.estimate(ratio, tally.error, tally.samples)}
+        sums = tally.windows
+        errors: dict[str, Any] = {"eval_mse": bootstrap.estimate(ratio, sums.error, sums.samples)}
         if rival:
-            errors["margin_mse"] = bootstrap.estimate(ratio, rival.error - tally.error, tally.samples)
+            errors["margin_mse"] = bootstrap.estimate(ratio, rival.windows.error - sums.error, sums.samples)
         if not self.has_clean:
             # A noisy target adds a constant to every MSE: differences hold, ratios do not.
             return errors
         return errors | {
-            "eval_nmse": bootstrap.estimate(ratio, tally.error, tally.clean),
-            "snr_gain_db": bootstrap.estimate(gain_db, tally.noise, tally.error),
-            "margin_db": rival and bootstrap.estimate(decibels, rival.error, tally.error),
+            "eval_nmse": bootstrap.estimate(ratio, sums.error, sums.clean),
+            "snr_gain_db": bootstrap.estimate(gain_db, sums.noise, sums.error),
+            "margin_db": rival and bootstrap.estimate(decibels, rival.windows.error, sums.error),
             "output_snr_db": tally.output_snr_db(),
             "si_sdr_db": tally.si_sdr_db(),
             "gain_by_level_db": tally.gain_by_level_db(),
@@ -101,7 +102,8 @@ class Scorer:
         for batch in islice(self.batches(), 0, None, step if windows else 1):
             clean = batch.clean[:, typical(batch.clean, max(batch.clean.shape[1] // step, self._window))[1]]
             tally.add(clean.numpy(), clean.numpy(), denoise(clean, batch).numpy(), batch.groups, batch.sources)
-        return float(decibels(tally.clean.sum(), tally.error.sum())) if tally.clean.any() else None
+        sums = tally.windows
+        return float(decibels(sums.clean.sum(), sums.error.sum())) if sums.clean.any() else None
 
 
 def typical(signals: Tensor, length: int) -> tuple[int, slice]:

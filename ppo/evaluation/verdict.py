@@ -26,7 +26,7 @@ def verdict(comparison: Comparison) -> Verdict:
     if comparison.input_nmse == 0:
         return Verdict(winner, f"There is no noise to remove; {learned.model} is the learned filter that harms least.")
 
-    form, unit = (".1f", " dB") if learned.margin_db else (".2g", " in MSE")
+    form, unit = ("z.1f", " dB") if learned.margin_db else (".2g", " in MSE")
     sign = 1 if gap.value >= 0 else -1
     ours = f"the best learned filter, {learned.model}," if best.classical else learned.model
     theirs = classical.model if best.classical else f"the best classical filter, {classical.model}"

@@ -21,7 +21,9 @@ def test_figures_match_their_definitions_at_any_amplitude(amplitude):
     estimate = 0.8 * clean + noise * np.array([[0.1], [0.3], [1.0]])
     tally = tallied(clean + noise, clean, estimate)
 
-    assert tally.error.sum() / tally.samples.sum() == pytest.approx(((estimate - clean) ** 2).mean(), 1e-9, 0)
+    assert tally.windows.error.sum() / tally.windows.samples.sum() == pytest.approx(
+        ((estimate - clean) ** 2).mean(), 1e-9, 0
+    )
     assert tally.output_snr_db() == pytest.approx(db(clean, estimate - clean).mean())
     reference, output = (signal - signal.mean(1, keepdims=True) for signal in (clean, estimate))
     target = reference * ((reference * output).sum(1) / (reference**2).sum(1))[:, None]

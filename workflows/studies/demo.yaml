@@ -3,5 +3,5 @@ data: {window: 256}
 noises: [{kind: white, snr_db: 5}]
 models: [fast, po, ppo2, dae1]
 learning_rates: [3.0e-3, 1.0e-2]
-# The small dense models end by their epochs, in seconds; `fast`, whose epochs are longer, ends by the clock.
+# The minutes are a limit for slow machines.
 training: {epochs: 40, minutes: 0.7}
