@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from ppo.data.noise import Batch, on_bins, shaped, uniform
 from ppo.models.base import Pair
 
-SPEEDS = (1, 1, 1, 3 / 4, 25 / 32, 27 / 32, 7 / 8, 15 / 16, 63 / 64, 35 / 32, 9 / 8, 5 / 4, 21 / 16)
+SPEEDS = (1, 1, 3 / 4, 25 / 32, 27 / 32, 7 / 8, 15 / 16, 63 / 64, 35 / 32, 9 / 8, 5 / 4, 21 / 16)
 """Ratios of small primes, so that the FFT of a crop stays quick."""
 _COLOURING = 0.2
 _TERMS = 6
@@ -46,8 +46,11 @@ def recoloured(signal: Tensor, generator: Generator) -> Tensor:
     return coloured * (signal.norm(dim=1, keepdim=True) / coloured.norm(dim=1, keepdim=True).clamp_min(1e-12))
 
 
-def sometimes_quiet(pair: Pair, generator: Generator) -> Pair:
-    """Turn the noise down, by up to 60 dB, in one row of twelve: a filter must learn to leave clean input alone."""
+def sometimes_quiet(pair: Pair, generator: Generator, gradually: bool) -> Pair:
+    """Turn the noise down by up to 60 dB, or off, in a few rows: a filter must learn to leave clean input alone.
+
+    Noise that also changes the gain is not turned down gradually, since the gain could then not be known.
+    """
     noisy, clean = pair
     chance = uniform(0, 12, (len(noisy), 1), generator).clamp_max(1)
-    return clean.lerp(noisy, 1000 ** (chance - 1)), clean
+    return clean.lerp(noisy, 1000 ** (chance - 1) if gradually else (chance > 0.4).float()), clean

@@ -45,15 +45,14 @@ class Supervisor(Callback):
     def progress(self) -> float:
         steps = self.module.recipe.steps
         epochs = self.record.epoch + (self.module.batches % steps / steps if steps else 0)
-        # Choosing the model's settings has already used some of the time.
-        timed = (self.keeper.tick() - self._began) / max(self.seconds - self._began, 1e-3)
+        timed = (self.keeper.tick() - self._began) / self.seconds
         return min(max(epochs / (self.spec.epochs or math.inf), timed), 1.0)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.best.to(pl_module.device)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if self.keeper.tick() >= self.seconds:
+        if self.keeper.tick() - self._began >= self.seconds:
             trainer.should_stop = True
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

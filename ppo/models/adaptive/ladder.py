@@ -25,7 +25,7 @@ def measure_frames(pairs: Sequence[Pair]) -> tuple[int, int, int]:
     length = max(pairs, key=lambda pair: pair[0].numel())[0].shape[1]
     frames = [frame for frame in _FRAMES if frame <= max(length // 4, _FRAMES[0])]
     share = min(_MOST_SAMPLES / sum(noisy.numel() for noisy, _ in pairs), 1.0)
-    size, error = torch.zeros(2, len(frames), dtype=torch.float64)
+    size, slope_size, error = torch.zeros(3, len(frames), dtype=torch.float64)
     for noisy, clean in pairs:
         both = torch.stack([clean, noisy - clean])
         both = both[..., : max(int(share * both.shape[2]), 4 * frames[-1])]
@@ -35,8 +35,13 @@ def measure_frames(pairs: Sequence[Pair]) -> tuple[int, int, int]:
             signal, noise = stft(both, frame, frame // 2).abs().square()
             noise = noise.mean(1, keepdim=True)
             size[index] += signal.sqrt().sum() * frame / (frame + 2)
+            slope_size[index] += stft(both[0].diff(), frame, frame // 2).abs().sum() * frame / (frame + 2)
             error[index] += (signal * noise / (signal + noise + 1e-20)).sum() * frame / (frame + 2)  # Wiener's
-    return frames[int(size.argmin())], frames[int(error.argmin())], frames[-1]
+    sparse = min(size.argmin(), error.argmin())
+    # Slow, large swings rule the size even where sharp edges decide the error. The signal's slope shows the edges.
+    if slope_size[: sparse + 1].min() < 0.8 * slope_size[sparse]:
+        sparse = slope_size[: sparse + 1].argmin()
+    return frames[int(sparse)], frames[int(error.argmin())], frames[-1]
 
 
 def ladder(fast: bool, sparse: int, parting: int, longest: int) -> Ladder:
@@ -45,9 +50,9 @@ def ladder(fast: bool, sparse: int, parting: int, longest: int) -> Ladder:
         return [_bands(min(parting, max(2 * sparse, 1024)), 16, 1)]
     if sparse >= 256:
         return [_bands(min(2 * sparse, 2 * longest)), None, _bands(sparse // 2), None, _bands(sparse)]
-    long = min(max(parting, 8 * sparse), 2048, 2 * longest)
+    long = min(max(2 * parting, 8 * sparse), 2048, 2 * longest)
     short = _whole(min(sparse, 64)) if sparse <= 64 else _bands(sparse)
-    last = _whole(min(max(sparse // 2, 16), 64))
+    last = _whole(min(max(sparse // 2, 16), 32))
     return [replace(short, phase=False), _bands(long // 2, 16), None, short, _bands(long, 16), last]
 
 
