@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,15 @@ SHORTEST = 256
 ALIKE_DB = 3.0
 FEW_SETTINGS = ("gain", "butterworth", "subtraction", "shrinkage")
 """Filters with too few settings to learn the noise by heart."""
-FEWEST_FOR_A_NETWORK = 2**15
+FEWEST_FOR_A_NETWORK = 2**17
+
+
+class Learnt(NamedTuple):
+    filters: list[Filter]
+    """One for each channel."""
+    deviations: dict[int, float]
+    """Of the excerpts. They favour loud pieces, and a filter must meet the noise at the scale it learnt it at."""
+    notes: list[str]
 
 
 def learn_alone(
@@ -31,8 +40,8 @@ def learn_alone(
     noise_clip: Path | None = None,
     seed: int = 0,
     on_progress: Callable[[float], object] = lambda share: None,
-) -> tuple[list[Filter], list[str]]:
-    """A filter for each channel, and notes for the user. Channels that are about as noisy share one."""
+) -> Learnt:
+    """Channels that are about as noisy share a filter."""
     info, varying = source.info, excerpts(source)
     rows = {channel: row for channel, row in varying.items() if len(row) >= SHORTEST}
     if varying and not rows:
@@ -58,7 +67,7 @@ def learn_alone(
         names = ", ".join(info.channels[channel] for channel in sorted(channels))
         notes.append(f"{names}: the best filter was `{learnt.provenance['trial']['model']['name']}`")
         done += share
-    return filters, notes
+    return Learnt(filters, {channel: float(row.std(dtype=np.float64)) for channel, row in rows.items()}, notes)
 
 
 def _noise_db(row: np.ndarray) -> float:

@@ -34,7 +34,7 @@ def denoise(
     resample: Annotated[bool, typer.Option("--resample", help="Go to the filter's rate and back.")] = False,
     trust_code: TrustCode = False,
     minutes: Annotated[
-        float | None, typer.Option(help="Without --filter: the time to learn from each file. By default up to 2.")
+        float | None, typer.Option(help="Without --filter: the time to learn from each file. By default about 1.")
     ] = None,
     noise_clip: Annotated[
         Path | None, typer.Option(help="Without --filter: a recording of the noise alone, at the same gain.")
@@ -61,9 +61,9 @@ def denoise(
     if not given:
         print(ASSUMED + (f"is like that in {noise_clip}." if noise_clip else "has a smooth spectrum."))
 
-    def filters_for(signal: Source, label: str) -> tuple[list[Filter], list[str]]:
+    def filters_for(signal: Source, label: str) -> tuple[list[Filter], dict[int, float], list[str]]:
         if given:
-            return [given] * len(signal.info.channels), []
+            return [given] * len(signal.info.channels), {}, []
         from ppo.alone import learn_alone
 
         with _bar(f"Learning {label}") as show:
@@ -74,10 +74,10 @@ def denoise(
         label = f"{number}/{len(jobs)} {job.input.name}" if len(jobs) > 1 else job.input.name
         try:
             signal = files.open_input(job, options)
-            filters, notes = filters_for(signal, label)
+            filters, deviations, notes = filters_for(signal, label)
             with _bar(f"Denoising {label}") as show:
                 notes += files.denoise_file(
-                    filters, signal, job, strength=strength, resample=resample, on_progress=show
+                    filters, signal, job, strength=strength, resample=resample, deviations=deviations, on_progress=show
                 )
         except (PpoError, OSError) as error:
             message = str(error) if str(job.input) in str(error) else f"{job.input}: {error}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppo.io import Source
 
-MAX_SAMPLES = 2**21
+MAX_SAMPLES = 2**19
 """Over all channels, unless they are so many that each would get too little."""
 EVENLY_SPACED = 24
 LOUDEST = 8

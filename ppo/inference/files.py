@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
@@ -38,17 +38,20 @@ def denoise_file(
     *,
     strength: float = 1.0,
     resample: bool = False,
+    deviations: Mapping[int, float] | None = None,
     on_progress: Callable[[float], object] = lambda share: None,
 ) -> list[str]:
     """Write the job's files, and return what the user should be told. It reads twice: first for the level.
 
-    `filters` has one for each channel, all for the same rate.
+    `filters` has one for each channel, all for the same rate. `deviations`, by channel, replace the measured ones.
     """
     info, trained_hz = source.info, filters[0].rate_hz
     if trained_hz and not info.rate_hz:
         raise PpoError(f"{job.input} states no rate: give it with --rate (the filter's is {trained_hz:.9g} Hz)")
     ratio = filters[0].rate_ratio(info.rate_hz, resample and info.rate_hz is not None)
     level = measure(_tensors(source))
+    for channel, deviation in (deviations or {}).items():
+        level.deviation[channel] = deviation
     sketch = Sketch(info, level, ratio) if job.plot else None
     notes = []
     if trained_hz and ratio < 1 and strength:

@@ -15,7 +15,7 @@ from ppo.errors import PpoError
 from ppo.inference import arrays, gaps, resampling, windows
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
 from ppo.inference.level import Level, measure
-from ppo.inference.parallel import in_order
+from ppo.inference.parallel import MAX_SAMPLES, in_order
 from ppo.models.base import Model
 
 Signal = TypeVar("Signal")
@@ -67,8 +67,9 @@ class Filter:
                     pair[1][:, done : (done := done + stretch.shape[1])] = stretch
 
             # Short rows are shared out between the cores here; a long one shares out its own blocks.
+            pairs = zip(groups, result.split(len(groups[0])), strict=True)
             short = rows.is_cpu and rows.shape[1] <= self.block_length(1)
-            list((in_order if short else map)(fill, zip(groups, result.split(len(groups[0])), strict=True)))
+            list(in_order(fill, pairs, groups[0].numel()) if short else map(fill, pairs))
             return result
 
         tensor = arrays.as_tensor(signal)
@@ -116,9 +117,13 @@ class Filter:
         """Denoise a recording of `length` samples, whose level is known. Nothing crosses a break."""
         size = self.block_length(len(level.mean))
 
+        def apply(piece: tuple[Tensor, slice]) -> Tensor:
+            return self._apply(piece[0])[:, piece[1]]
+
         def run(scaled: Blocks) -> Blocks:
             pieces = with_margins(scaled, size, self._margin)
-            return (in_order if level.mean.is_cpu else map)(lambda piece: self._apply(piece[0])[:, piece[1]], pieces)
+            samples = max(size + 2 * self._margin, self.block)
+            return in_order(apply, pieces, samples) if level.mean.is_cpu else map(apply, pieces)
 
         def process(original: Blocks) -> Blocks:
             tape = Tape(self._enter(block, level) for block in original)
@@ -165,7 +170,8 @@ class Filter:
 
     def block_length(self, rows: int) -> int:
         """Where to cut a recording of this many rows: on the model's grid, and seldom enough to repay the margins."""
-        return self._on_grid(max(self.block // rows, min(8 * self._margin, 2**23 // rows), self._margin, 1))
+        affordable = min(MAX_SAMPLES // 2 - 2 * self._margin - self.model.stride, 2**23 // rows)
+        return self._on_grid(max(self.block // rows, min(8 * self._margin, affordable), self._margin, 1))
 
     @property
     def _margin(self) -> int:

@@ -12,13 +12,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 8
-"""Each holds a block's working memory. Further cores go to the workers' operations."""
+MAX_SAMPLES = 2**20
+"""In all the workers' blocks at once: the default model needs some 500 bytes for each."""
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on torch's number of threads, reading only a little ahead."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], samples: int) -> Iterator[Result]:
+    """`map` on torch's number of threads, reading only a little ahead. Each item holds about so many samples."""
     threads, rest = torch.get_num_threads(), iter(items)
-    first = list(islice(rest, min(threads, MAX_WORKERS)))
+    first = list(islice(rest, min(threads, MAX_WORKERS, MAX_SAMPLES // samples)))
     if (workers := len(first)) < 2:
         yield from map(work, chain(first, rest))
         return

@@ -220,12 +220,23 @@ def test_without_a_filter_a_short_trace_is_its_own_teacher(ppo, tmp_path):
     assert not result.CH2.any() and snr_db(result.CH3, wave) > 40
 
 
-def test_without_a_filter_a_clean_recording_is_nearly_untouched(ppo, tmp_path):
+def test_without_a_filter_a_clean_recording_is_nearly_untouched(ppo, tmp_path, monkeypatch):
     from ppo.data.generated import INSTRUMENTS, melody
 
-    write_signal(tmp_path / "a.wav", clean := melody(INSTRUMENTS["plucked"], 4.2, seed=0), 8000)
+    monkeypatch.setattr("ppo.alone.FEWEST_FOR_A_NETWORK", 1)
+    write_signal(tmp_path / "a.wav", clean := melody(INSTRUMENTS["plucked"], 2.0, seed=0), 8000)
     assert ppo("denoise", tmp_path / "a.wav", "-o", tmp_path / "b.wav", "--minutes", 0.01).returncode == 0
     assert snr_db(read(tmp_path / "b.wav")[0], clean) > 30
+
+
+def test_without_a_filter_a_rare_event_in_a_long_file_is_kept(ppo, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppo.inference.excerpts.MAX_SAMPLES", 8192)
+    clean = np.zeros(200_000)
+    clean[123_400:123_600] = 30 * np.hanning(200)
+    write_signal(tmp_path / "a.npy", noisy := clean + np.random.default_rng(0).normal(size=len(clean)), None)
+    assert ppo("denoise", tmp_path / "a.npy", "-o", tmp_path / "b.npy").returncode == 0
+    (result,) = read(tmp_path / "b.npy")
+    assert result.max() == pytest.approx(30, rel=0.1) and snr_db(result, clean) > snr_db(noisy, clean) + 10
 
 
 def test_without_a_filter_what_cannot_be_learnt(denoise, ppo):
@@ -241,3 +252,13 @@ def test_without_a_filter_a_real_clean_record_is_nearly_untouched(ppo, tmp_path,
     write_signal(tmp_path / "a.npy", clean := read(real_data / "ecg/clean/103.hea")[0, :20_000], None)
     assert ppo("denoise", tmp_path / "a.npy", "-o", tmp_path / "b.npy").returncode == 0
     assert snr_db(read(tmp_path / "b.npy")[0], clean) > 30
+
+
+def test_a_noise_clip_teaches_it_a_noise_that_is_not_smooth(ppo, tmp_path):
+    steps, random = np.arange(8000), np.random.default_rng(0)
+    clean = 0.3 * np.sin(0.1 * steps[:4000])
+    whistle = np.convolve(random.normal(size=8000), np.hanning(64) * np.sin(steps[:64]), "same") / 30
+    write_signal(tmp_path / "a.wav", noisy := clean + whistle[:4000], RATE_HZ)
+    write_signal(tmp_path / "clip.wav", whistle[4000:], RATE_HZ)
+    done = ppo("denoise", tmp_path / "a.wav", "-o", tmp_path / "b.wav", "--noise-clip", tmp_path / "clip.wav")
+    assert "like that in" in done.stdout and snr_db(read(tmp_path / "b.wav")[0], clean) > snr_db(noisy, clean) + 10
