@@ -11,8 +11,7 @@ _FAILED = ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")
 @dataclass(frozen=True)
 class Job:
     id: str
-    state: str
-    """Slurm's word, or GONE once Slurm has forgotten the job."""
+    state: str  # Slurm's word, or GONE once Slurm has forgotten the job
     user: int | None = None
     seconds_left: int | None = None
     seconds_limit: int | None = None

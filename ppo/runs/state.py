@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import psutil
 from pydantic import Field, ValidationError
@@ -76,8 +76,7 @@ class Claim:
             os._exit(1)
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """The latest claim, and what has become of its driver."""
 
     claim: Claim

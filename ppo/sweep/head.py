@@ -5,6 +5,7 @@ import socket
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -65,7 +66,9 @@ if __name__ == "__main__":
     # No orderly shutdown, which takes seconds: the keeper ends Ray.
     try:
         _lead(RunFolder(sys.argv[1]), *sys.argv[2:])
-    except (PpoError, OSError) as error:
-        print(f"\n{error}", flush=True)
+    except Exception as error:
+        traceback.print_exc()
+        # The keeper passes the last line on to the driver.
+        print(error if isinstance(error, PpoError | OSError) else f"Ray failed: {error!r}", flush=True)
         os._exit(1)
     os._exit(0)

@@ -40,7 +40,7 @@ class SweepNode(Node):
             max_worker_port=0,
             dashboard_agent_listen_port=0,
             no_monitor=True,
-            include_log_monitor=False,
+            include_log_monitor=False,  # type: ignore[arg-type]
         )
         super().__init__(parameters, head=head is None, shutdown_at_exit=False, ray_init_cluster=head is None)
 
@@ -49,7 +49,7 @@ class SweepNode(Node):
 
     def start_dashboard(self, ip: str) -> int:
         """Return its port. The dashboard dies with the thread that calls this."""
-        self._ray_params.dashboard_host, self._ray_params.dashboard_port = ip, 0
+        self._ray_params.dashboard_host, self._ray_params.dashboard_port = ip, 0  # type: ignore[assignment]
         super().start_api_server(include_dashboard=True, raise_on_failure=True)
         return int(self.webui_url.rpartition(":")[2])
 
@@ -60,7 +60,7 @@ def _share() -> tuple[int, int | None, int]:
         cpus, gpus, memory = map(int, os.environ["PPO_NODE_SHARE"].split())
         return cpus, gpus, memory or get_system_memory()
     allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else get_num_cpus()
-    return max(min(allowed, get_num_cpus()), 1), None, get_system_memory()
+    return max(int(min(allowed, get_num_cpus())), 1), None, get_system_memory()
 
 
 def local_dataset() -> Path:

@@ -92,9 +92,7 @@ def _ask_optuna(run: RunFolder, trial: Trial) -> float:
     import optuna
 
     study = run.study
-    space = {
-        "rate": optuna.distributions.FloatDistribution(min(study.learning_rates), max(study.learning_rates), log=True)
-    }
+    rates = optuna.distributions.FloatDistribution(min(study.learning_rates), max(study.learning_rates), log=True)
     seed = random.Random(f"{study.seed} {trial.id}").getrandbits(32)
     history = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=2, seed=seed))
     for number in range(1, study.search.samples + 1):
@@ -102,5 +100,5 @@ def _ask_optuna(run: RunFolder, trial: Trial) -> float:
         if record and record.done:
             value = inf if record.state == "diverged" or record.val_mse is None else record.val_mse
             rate = {"rate": record.trial.learning_rate}
-            history.add_trial(optuna.trial.create_trial(params=rate, distributions=space, value=value))
-    return history.ask(space).params["rate"]
+            history.add_trial(optuna.trial.create_trial(params=rate, distributions={"rate": rates}, value=value))
+    return history.ask({"rate": rates}).params["rate"]

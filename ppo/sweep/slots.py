@@ -42,7 +42,7 @@ class Orders(Record):
     nodes: int
     copy_dataset: bool
     demand: Demand
-    work: dict[str, float]
+    work: dict[str, int]
     """By model label. Only the order matters."""
 
 

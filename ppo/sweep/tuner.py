@@ -5,6 +5,7 @@ Tune's snapshots, which go stale when a job is killed, are never read.
 """
 
 import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
@@ -33,12 +34,14 @@ class _Queue(tune.search.Searcher):
         self.waiting = sorted(queue_trials(run), key=lambda trial: -orders.work[trial.model.label])
         self.running: dict[str, Trial] = {}
         self.problems: dict[str, str] = {}
+        self.drained = False
 
     def suggest(self, trial_id: str) -> Any:
         if len(self.running) >= self.slots.count:
             return None
         if not self.waiting or self.pause.exists():
-            return self.FINISHED
+            self.drained = not self.running
+            return None
         if not (trial := next_trial(self.run, self.waiting, list(self.running.values()))):
             return None
         self.running[trial_id] = trial
@@ -59,15 +62,12 @@ class _Queue(tune.search.Searcher):
             with suppress(OSError):
                 folder.write(record.model_copy(update={"state": "failed", "error": problem}))
 
-    def get_state(self) -> dict[str, Any]:
-        return {}
-
     def save(self, checkpoint_path: str) -> None:
         """Nothing to save."""
 
 
 def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
-    """Return when all trials are done or paused. Raise if any failed."""
+    """Return when all trials are done or paused, leaving Tune to end with the process. Raise if any failed."""
     os.environ.update(
         TUNE_MAX_PENDING_TRIALS_PG=str(slots.count),
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",  # A trial writes its own TensorBoard events.
@@ -75,7 +75,7 @@ def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
     )
     queue = _Queue(run, orders, slots)
     share = tune.PlacementGroupFactory([{"CPU": slots.cpus, "GPU": slots.gpus, "memory": slots.memory}])
-    tune.Tuner(
+    tuner = tune.Tuner(
         tune.with_resources(train_trial, share),
         tune_config=tune.TuneConfig(
             search_alg=queue,
@@ -91,7 +91,13 @@ def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
             failure_config=tune.FailureConfig(max_failures=RETRIES),
             verbose=0,
         ),
-    ).fit()
+    )
+    # In a thread, so that Tune takes no signals, and so that nothing waits for it to close down and write a snapshot.
+    fitting = ThreadPoolExecutor(1).submit(tuner.fit)
+    while not queue.drained:
+        if wait([fitting], 0.05).done:
+            fitting.result()
+            raise PpoError("Ray Tune ended before its trials did")
     for name, problem in queue.problems.items():
         others = f" (and {len(queue.problems) - 1} more)" if len(queue.problems) > 1 else ""
         raise PpoError(f"trial {name}{others} failed: {problem}")

@@ -174,8 +174,11 @@ def test_a_sweep_with_optuna_and_asha_outlives_every_fault(cluster, tmp_path):
     with tarfile.open(bench.run.path / "logs" / f"ray-{driver['host']}.tar.gz") as logs:
         assert "raylet.out" in logs.getnames()
 
+    job = submit(cluster, bench, "--", "-c1")  # on one node this time
+    advance_to(20, job, 0)
+    assert "http://10.77.0.1" in cluster.run(*PPO, "dashboard", bench.run.path).stdout
     bench.set_gate()
-    assert end_of(cluster, submit(cluster, bench, "--", "-c1"), bench) == "COMPLETED"
+    assert end_of(cluster, job, bench) == "COMPLETED"
     records = {record.trial.id: record for record in bench.learned()}
     assert len({record.trial.learning_rate for record in records.values()}) == 10
     assert {record.state for record in records.values()} == {"finished", "stopped"}
