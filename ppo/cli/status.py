@@ -26,7 +26,7 @@ def status(
         return
     print(f"State:   {found.state}" + (f": {found.error}" if found.error else ""))
     if job := found.job:
-        details = [job.state.lower().replace("gone", "ended"), job.reason]
+        details = [job.state.lower().replace("gone", "ended"), job.reason if job.state == "PENDING" else ""]
         if job.state == "RUNNING" and job.seconds_left is not None:
             details.append(f"{duration(job.seconds_left)} to its time limit")
         details.append(f"requeued {job.restarts}x" if job.restarts else "")
