@@ -38,8 +38,7 @@ def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_root)
     for name in COMMANDS:
-        if os.path.exists(f"{__path__[0]}/{name}.py"):  # TEMPORARY until every command exists
-            app.command(name)(getattr(import_module(f"ppo.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"ppo.cli.{name}"), name))
     return app
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ppo.cli.options import Columns, Noise, Noisy, Snr, TrustCode, column_names, noise_spec
+from ppo.cli.options import Columns, Highpass, Noise, Noisy, Snr, TrustCode, WorkingRate, column_names, noise_spec
 from ppo.errors import PpoError
 
 
@@ -13,12 +13,9 @@ def evaluate(
     noise: Noise = None,
     snr: Snr = None,
     noisy: Noisy = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="The rate of files that state none. Files at another are resampled to it."),
-    ] = None,
+    rate: WorkingRate = None,
     columns: Columns = None,
-    highpass: Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from --data.")] = None,
+    highpass: Highpass = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="With --data: a .csv file to write.")] = None,
     trust_code: TrustCode = False,
 ) -> None:

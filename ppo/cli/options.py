@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a shipped study: smoke, paper.")]
 DataPath = Annotated[Path, typer.Option("--data", help="Recordings: a file, a folder or a manifest.")]
 RunPath = Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The run folder.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the trials, disk use and time; start nothing.")]
 Noise = Annotated[
     str | None,
     typer.Option(
@@ -23,6 +24,11 @@ Noise = Annotated[
 Snr = Annotated[str | None, typer.Option(metavar="DB|LOW:HIGH", help="Level of the added noise. [default: 0:20]")]
 Noisy = Annotated[Path | None, typer.Option(help="Noisy partners of the clean recordings, under the same names.")]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="The sampling rate of files that state none.")]
+WorkingRate = Annotated[
+    float | None,
+    typer.Option(metavar="HZ", help="The rate of files that state none. Files at another are resampled to it."),
+]
+Highpass = Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from the recordings.")]
 Columns = Annotated[str | None, typer.Option(help="The channels to use: names or positions, with commas between.")]
 TrustCode = Annotated[bool, typer.Option("--trust-code", help="Let a model import the basis or network it names.")]
 

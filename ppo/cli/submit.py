@@ -2,16 +2,16 @@ from typing import Annotated
 
 import typer
 
-from ppo.cli.sweep import DataOption, DryRunOption, RunOption, StudyArgument
+from ppo.cli.options import DataPath, DryRun, RunPath, StudyName
 
 
 def submit(
-    study: StudyArgument,
-    data: DataOption,
-    out: RunOption,
+    study: StudyName,
+    data: DataPath,
+    out: RunPath,
     options: Annotated[list[str] | None, typer.Argument(metavar="[-- SBATCH OPTIONS]")] = None,
     site: Annotated[str, typer.Option(envvar="PPO_SITE", help="A site profile, by name or as a file.")] = "generic",
-    dry_run: DryRunOption = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Check a study and its data, then queue the sweep on a Slurm cluster. Submit it again to resume."""
     import shlex

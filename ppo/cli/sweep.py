@@ -1,23 +1,18 @@
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from ppo.cli.options import DataPath, DryRun, RunPath, StudyName
 from ppo.cli.status import trial_table
 
 if TYPE_CHECKING:
     from ppo.runs.folder import RunFolder
 
-StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")]
-DataOption = Annotated[Path, typer.Option("--data", help="A file, a folder or a manifest of recordings.")]
-RunOption = Annotated[Path, typer.Option("--out", "-o", metavar="RUN", help="The run folder.")]
-DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Print the trials, disk use and time; start nothing.")]
 
-
-def sweep(study: StudyArgument, data: DataOption, out: RunOption, dry_run: DryRunOption = False) -> None:
+def sweep(study: StudyName, data: DataPath, out: RunPath, dry_run: DryRun = False) -> None:
     """Train a study's trials with Ray Tune, then evaluate them and write the report. Run it again to resume."""
     from ppo.study import load_study
     from ppo.sweep.driver import run_sweep

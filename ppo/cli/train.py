@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ppo.cli.options import Columns, Noise, Noisy, RunPath, Snr, column_names, noise_spec
+from ppo.cli.options import Columns, Highpass, Noise, Noisy, RunPath, Snr, WorkingRate, column_names, noise_spec
 from ppo.cli.prepare import describe
 
 DEFAULT_MINUTES = 4.2
@@ -24,13 +24,10 @@ def train(
     model: Annotated[str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, or a classical filter.")] = "default",
     epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
     minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {DEFAULT_MINUTES}]")] = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="The rate of files that state none. Files at another are resampled to it."),
-    ] = None,
+    rate: WorkingRate = None,
     window: Annotated[int | None, typer.Option(help="Samples a window. [default: from the data]")] = None,
     columns: Columns = None,
-    highpass: Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from DATA.")] = None,
+    highpass: Highpass = None,
     learning_rate: Annotated[float | None, typer.Option(help="[default: the model's own]")] = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     seed: int = 0,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +137,7 @@ class Dataset:
         for stretch in self.stretches(indices) if whole else [slice(0, len(indices))]:
             count = stretch.stop - stretch.start
             edges = np.linspace(stretch.start, stretch.stop, -(-count // longest) + 1).astype(int).tolist()
-            for first, last in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+            for first, last in pairwise(edges):
                 row = last - first if whole else 1
                 if row == length and last - pending.start <= most:  # short recordings of one length share a batch
                     pending = slice(pending.start, last)

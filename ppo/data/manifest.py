@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from ppo.errors import PpoError
 from ppo.io import find_signals
-from ppo.study.file import _Loader
+from ppo.study.file import Loader
 from ppo.study.strict import Strict, first_problem
 
 MAX_BYTES = 20_000_000
@@ -63,7 +63,7 @@ class Manifest(Strict):
         return own_path.parent / Path(self.root).expanduser()
 
 
-class _TextLoader(_Loader):
+class _TextLoader(Loader):
     # Every value stays text: the people 010 and 8, or no and off, are not the same.
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 

@@ -1,11 +1,12 @@
 """From files to one-channel recordings at one rate."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from glob import escape
-from itertools import repeat
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from ppo.study import DataSpec
 
 PIECE = 2**24
 """A longer file is taken in pieces of about this many values, so that memory does not grow with it."""
+_READ_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,17 @@ class Recordings:
     def __iter__(self) -> Iterator[Recording]:
         for recording in self._given:
             yield self._conditioned(recording)
-        for file in self._files:
-            yield from map(self._conditioned, self._pieces(file))
+        # Decoding is most of the time and holds no lock, so the next files' first pieces are read meanwhile.
+        with ThreadPoolExecutor(_READ_AHEAD) as pool:
+            begun = (pool.submit(self._begin, file) for file in self._files)
+            waiting = deque(islice(begun, _READ_AHEAD))
+            while waiting:
+                waiting.extend(islice(begun, 1))
+                yield from waiting.popleft().result()
+
+    def _begin(self, file: _File) -> Iterator[Recording]:
+        pieces = map(self._conditioned, self._pieces(file))
+        return chain(list(islice(pieces, 1)), pieces)
 
     def _step(self, rate_hz: float | None) -> float:
         """Samples of a file at this rate to each sample of the data set."""
@@ -94,7 +105,7 @@ class Recordings:
             cuts = [0, *(at - position for at in info.breaks if position < at < position + length), length]
             for channel, label in enumerate(info.channels):
                 name = f"{file.name} [{label}]" if len(info.channels) > 1 else file.name
-                for first, last in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+                for first, last in pairwise(cuts):
                     noisy = None if twin is None else twin[channel, first:last]
                     start = round((position + first) / step)
                     yield Recording(block[channel, first:last], name, file.group, info.rate_hz, noisy, start)

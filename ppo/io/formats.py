@@ -31,7 +31,7 @@ class Format:
 
     def load(self, path: Path) -> ModuleType:
         if self.library and not find_spec(self.library):
-            raise PpoError(f"{path}: {self.name} needs an extra: pip install 'pseudo-projection[{self.extra}]'")
+            raise PpoError(f"{path}: {self.name} needs an extra: in ppo's clone, pip install '.[{self.extra}]'")
         return import_module(f"ppo.io.{self.module}")
 
 

@@ -24,7 +24,7 @@ def load_study(name: str | Path) -> Study:
     if path.stat().st_size > MAX_BYTES:
         raise PpoError(f"{path}: a study file may hold at most {MAX_BYTES:,} bytes")
     try:
-        settings = yaml.load(path.read_bytes(), _Loader)
+        settings = yaml.load(path.read_bytes(), Loader)
         if not isinstance(settings, dict):
             raise PpoError("a study is a mapping with keys such as noises and models")
         return parse_study({"name": path.stem} | _anchored(settings, path.resolve().parent, [MAX_VALUES]))
@@ -39,7 +39,9 @@ def parse_study(settings: dict[str, Any]) -> Study:
         raise PpoError(first_problem(error)) from error
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
+    """Refuses a key given twice, where YAML would keep the last."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if len(set(keys)) < len(keys):
@@ -54,8 +56,8 @@ class _Loader(yaml.SafeLoader):
         return node.value if ":" in node.value else super().construct_yaml_float(node)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
+Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_yaml_int)
+Loader.add_constructor("tag:yaml.org,2002:float", Loader.construct_yaml_float)
 
 
 def _anchored(value: Any, folder: Path, budget: list[int], key: object = None) -> Any:

@@ -16,7 +16,7 @@ OPTUNA_WAVES = 3
 
 def check_search(study: Study) -> None:
     if study.search.kind == "optuna" and not find_spec("optuna"):
-        raise PpoError("this study searches with Optuna, which is missing: pip install 'pseudo-projection[optuna]'")
+        raise PpoError("this study searches with Optuna, which is missing: pip install optuna")
 
 
 def planned_trials(study: Study) -> list[Trial]:

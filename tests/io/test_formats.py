@@ -125,7 +125,7 @@ def test_refusals_name_the_way_out(tmp_path, monkeypatch):
         opened(tmp_path / "a.npy", rate_hz=float("nan"))
     monkeypatch.setattr(formats, "find_spec", lambda name: None)
     for suffix, extra in ((".hea", "wfdb"), (".sac", "seismic")):
-        with pytest.raises(PpoError, match=rf"pseudo-projection\[{extra}\]"):
+        with pytest.raises(PpoError, match=rf"pip install '\.\[{extra}\]'"):
             write_signal(tmp_path / f"a{suffix}", noise(9), 100)
 
 

@@ -31,7 +31,7 @@ class LocalLevel:
         power = pad(signal, (0, -signal.shape[1] % cell)).square().unflatten(1, (-1, cell)).mean(2)
         width = 2 * LEVEL_CELLS + 1
         around = [avg_pool1d(pad(v, (LEVEL_CELLS, LEVEL_CELLS)), width, 1) for v in (power, torch.ones_like(power))]
-        return cls(around[1] / (around[0] + 1e-24), cell)
+        return cls(around[1] / (around[0] + 1e-16), cell)
 
     def at(self, count: int, hop: int) -> Tensor:
         """At samples 0, hop, 2 hop, ..., where the frames have their middles."""
