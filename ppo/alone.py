@@ -61,7 +61,8 @@ def learn_alone(
         def watch(record: TrialRecord, done: float = done, share: float = share) -> None:
             on_progress(done + share * record.progress * record.trial.model.learns)
 
-        learnt = _learn([rows[channel] for channel in channels], info, share * minutes, noise_clip, seed, watch)
+        named = {f"{channel} [{info.channels[channel]}]": rows[channel] for channel in channels}
+        learnt = _learn(named, info, share * minutes, noise_clip, seed, watch)
         for channel in channels:
             filters[channel] = learnt
         names = ", ".join(info.channels[channel] for channel in sorted(channels))
@@ -91,7 +92,7 @@ def _alike(levels_db: dict[int, float]) -> list[list[int]]:
 
 
 def _learn(
-    rows: list[np.ndarray],
+    rows: dict[str, np.ndarray],
     info: SignalInfo,
     minutes: float,
     noise_clip: Path | None,
@@ -100,18 +101,16 @@ def _learn(
 ) -> Filter:
     # The filter is for this very recording, so training and validation each get all of it, as copies that are noised
     # apart. Split by time, a lone transient would be missing from one of them, and the filter would remove it.
-    samples = sum(map(len, rows))
+    samples = sum(map(len, rows.values()))
     copies = max(2**15 // samples, 5)
     recordings = [
-        Recording(row, f"{number}", f"copy {copy}", info.rate_hz)
-        for copy in range(copies)
-        for number, row in enumerate(rows)
+        Recording(row, name, f"copy {copy}", info.rate_hz) for copy in range(copies) for name, row in rows.items()
     ]
     study = {
         "name": "alone",
         "seed": seed,
         # Short windows, since what is left after the last whole one is not used.
-        "data": {"window": min(max(min(map(len, rows)) // 64, 16), 2048)},
+        "data": {"window": min(max(min(map(len, rows.values())) // 64, 16), 2048)},
         "noises": [{"kind": "noisy-only", "path": noise_clip}],
         "models": [*FEW_SETTINGS, "fast"] if samples >= FEWEST_FOR_A_NETWORK else FEW_SETTINGS,
         "baselines": False,

@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ppo.data.dataset import Dataset
 from ppo.data.prepare import prepare_run
 from ppo.data.sources import Recording
-from ppo.data.store import Dataset, write_dataset
+from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.inference import arrays, model_file
 from ppo.inference.filter import Filter, check_strength
@@ -169,8 +170,9 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             return None
         if np.shape(y) != np.shape(X):
             raise PpoError(f"X has shape {np.shape(X)} and y {np.shape(y)}: noisy and clean signals must match")
-        # Labels for each sample have the shape of X, but are whole numbers beside real ones.
-        labels = np.asarray(y).dtype.kind in ("bUO" if np.asarray(X).dtype.kind in "iu" else "bUOiu")
+        # Labels for each sample have the shape of X, but are a few whole numbers beside real ones.
+        kind, real = np.asarray(y).dtype.kind, np.asarray(X).dtype.kind not in "iu"
+        labels = kind in "bUO" or (real and kind in "iu" and len(np.unique(y)) <= 16)
         return None if labels else self._rows(y)
 
     def _recordings(self, rows: np.ndarray, noisy: np.ndarray | None, groups: Sequence[Any] | None) -> list[Recording]:

@@ -103,3 +103,9 @@ def test_bad_input_is_refused(settings, data, message):
 def test_transform_needs_a_fit():
     with pytest.raises(NotFittedError):
         quick().transform(NOISY)
+
+
+def test_whole_number_signals_are_not_taken_for_labels():
+    counts = np.round(1000 * CLEAN)
+    noisy = 1000 * NOISY
+    assert_array_equal(*(quick().fit(noisy, clean).transform(noisy) for clean in (counts, counts.astype(np.int16))))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def best(
     place: Annotated[str, typer.Argument(metavar="[HOST:]RUN", help="A run folder, here or over ssh.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The model file to write; with --all, a folder.")],
+    out: Annotated[Path, typer.Option("--output", "-o", help="The model file to write; with --all, a folder.")],
     model: Annotated[str | None, typer.Option(help="Choose only among this model's trials.")] = None,
     noise: Annotated[str | None, typer.Option(help="Choose under this noise.")] = None,
     scaling: Annotated[str | None, typer.Option(help="Choose under this scaling.")] = None,

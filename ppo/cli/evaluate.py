@@ -42,7 +42,9 @@ def evaluate(
 
     from ppo.evaluation.files import evaluate_files
 
-    comparison = evaluate_files(paths, study, data, trust_code=trust_code)
+    comparison, notes = evaluate_files(paths, study, data, trust_code=trust_code)
+    for note in notes:
+        print(note)
     show([comparison])
     if output:
         write_csv(output, [comparison])

@@ -47,6 +47,8 @@ def train(
                 "epochs": epochs,
                 "minutes": DEFAULT_MINUTES if minutes is None and epochs is None else minutes,
                 "device": device,
+                # These two save in milliseconds, so Ctrl-C need lose little.
+                **({"checkpoint_seconds": 5} if model.lower() in ("default", "fast") else {}),
             },
         }
     )

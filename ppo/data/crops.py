@@ -15,7 +15,7 @@ _VARIED = 0.75
 
 class Crops:
     def __init__(self, windows: Batch, stretches: list[slice], length: int, noise: Noise) -> None:
-        """Crops are varied where the stretches have room for that, so never under a scaler fitted by position."""
+        """Crops are varied where the stretches have room for that."""
         self.windows, self.length, self.noise = windows, length, noise
         self.window = windows.signal.shape[1]
         edges = torch.tensor([(run.start, run.stop) for run in stretches], device=windows.signal.device) * self.window

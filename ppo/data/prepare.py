@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from ppo.atomic import write_text
 from ppo.data.sources import Data, fingerprint
 from ppo.data.store import open_data, write_dataset
@@ -31,6 +33,7 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
     noise_files = [noise.path for noise in study.noises if noise.path and isinstance(data, Path)]
     if run.record_file.exists():
         old, new = (settings.model_dump(exclude=_FREE_TO_CHANGE) for settings in (run.study, study))
+        old["noises"], new["noises"] = ([old["noises"], _keys(run.study)], [new["noises"], _keys(study)])
         if changed := [key for key in new if old[key] != new[key]]:
             raise PpoError(f"{out} holds a run with other {' and '.join(changed)} settings: choose a new folder")
         if run.record.fingerprint != fingerprint([data, *noise_files]):
@@ -43,14 +46,16 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
         return RunFolder(out)
     if isinstance(data, Path) and run.path.resolve() == data.resolve():
         raise PpoError(f"{out} is the data itself: choose another folder for the run")
-    for taken in (run.results, run.report, run.path / "model.safetensors"):
-        if taken.exists():
+    for taken in (run.results, run.report, run.path / "model.safetensors", run.dataset):
+        if taken.exists() and not (taken == run.dataset and _is_a_data_set(taken)):
             raise PpoError(f"{out} is not a run folder, and a run would replace its {taken.name}: choose a new folder")
+    run.dataset.unlink(missing_ok=True)  # of an attempt that was killed; inside the data, it would be read as data
+    checksum = fingerprint([data, *noise_files])
     summary = write_dataset(study, data, run.dataset)
     record = RunRecord(
         study=study,
         source=str(data.absolute()) if isinstance(data, Path) else "arrays in memory",
-        fingerprint=fingerprint([data, *noise_files]),
+        fingerprint=checksum,
         data=summary,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions=versions(),
@@ -58,3 +63,15 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
     )
     write_text(run.record_file, record.model_dump_json(indent=1))
     return run
+
+
+def _keys(study: Study) -> list[str]:
+    """They name the frozen sets and the trials, and hold the name of a noise's folder."""
+    return [condition.key for condition in study.conditions]
+
+
+def _is_a_data_set(path: Path) -> bool:
+    if not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path, "r", locking=False) as file:
+        return {"format_version", "hash", "split"} <= set(file.attrs) and "frozen" in file

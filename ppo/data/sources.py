@@ -2,7 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from glob import escape
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ppo.data.manifest import listed_files
+from ppo.data.manifest import DataFile, is_manifest, listed_files, load_manifest
 from ppo.errors import PpoError
 from ppo.io import ReadOptions, Source, find_signals, open_signal
 from ppo.study import DataSpec
@@ -49,10 +49,12 @@ class _File:
 class Recordings:
     """The recordings of a data set. Making one reads headers only; iterating reads the samples."""
 
-    def __init__(self, data: Data, spec: DataSpec, noisy: Path | None = None) -> None:
-        self.spec = spec
+    def __init__(self, data: Data, spec: DataSpec, noisy: Path | None = None, apart: Sequence[Path] = ()) -> None:
+        """`noisy` holds the partners of a pair. Files `apart` are noise, and no data even if they lie among it."""
+        self.spec, self.notes = spec, list[str]()
         self._given = data if isinstance(data, list) else []
-        self._files = [] if isinstance(data, list) else _open_all(data, spec, noisy)
+        self._files = [] if isinstance(data, list) else _open_all(data, self._without(data, apart), spec, noisy)
+        self.groups = len({item.group for item in self._given} | {file.group for file in self._files})
         stated = {file.name: file.source.info.rate_hz for file in self._files}
         stated |= {recording.name: recording.rate_hz for recording in self._given}
         self.rate_hz = spec.rate_hz or _common_rate(stated, required=bool(self._files))
@@ -61,7 +63,6 @@ class Recordings:
         for file in self._files:
             info = file.source.info
             self.lengths += [int(info.samples / ratio[file.name])] * len(info.channels)
-        self.notes = []
         if moved := sum(step != 1 for step in ratio.values()):
             how = "by soxr" if spec.resample == "soxr" else "by dropping samples, with no filter"
             self.notes.append(f"Brought {moved} of {len(ratio)} files to {self.rate_hz:g} Hz {how}.")
@@ -78,6 +79,16 @@ class Recordings:
             while waiting:
                 waiting.extend(islice(begun, 1))
                 yield from waiting.popleft().result()
+
+    def _without(self, data: Path, apart: Sequence[Path]) -> list[DataFile]:
+        noise = {file.path.resolve() for path in apart for file in listed_files(path)}
+        listed = listed_files(data)
+        kept = [file for file in listed if file.path.resolve() not in noise]
+        if not kept:
+            raise PpoError(f"all of {data} is also named as the noise: keep the two in separate folders")
+        if len(kept) < len(listed):
+            self.notes.append(f"Left out {len(listed) - len(kept)} files that are named as the noise.")
+        return kept
 
     def _begin(self, file: _File) -> Iterator[Recording]:
         pieces = map(self._conditioned, self._pieces(file))
@@ -97,7 +108,8 @@ class Recordings:
     def _pieces(self, file: _File) -> Iterator[Recording]:
         info = file.source.info
         step = self._step(info.rate_hz)
-        size = max(PIECE // len(info.channels) // max(round(step), 1), 1) * max(round(step), 1)
+        whole = max(round(step), 1)
+        size = max(PIECE // len(info.channels) // whole, 4 * (self.spec.window or 8192)) * whole
         twins = file.twin.blocks(size) if file.twin else repeat(None)
         position = 0
         for block, twin in zip(file.source.blocks(size), twins, strict=False):
@@ -114,7 +126,9 @@ class Recordings:
     def _conditioned(self, recording: Recording) -> Recording:
         step = self._step(recording.rate_hz)
         samples = self._high_passed(self._resampled(recording.samples, step))
-        noisy = None if recording.noisy is None else self._high_passed(self._resampled(recording.noisy, step))
+        noisy = None if recording.noisy is None else self._resampled(recording.noisy, step)
+        if noisy is not None and self.spec.highpass_hz:  # It keeps its drift, as the filter's input will in use.
+            noisy = noisy - _filled(noisy)[1]
         return replace(recording, samples=samples, noisy=noisy, rate_hz=self.rate_hz)
 
     def _resampled(self, samples: np.ndarray, step: float) -> np.ndarray:
@@ -192,12 +206,12 @@ def _common_rate(stated: dict[str, float | None], required: bool) -> float | Non
     return known[fastest]
 
 
-def _open_all(data: Path, spec: DataSpec, noisy: Path | None) -> list[_File]:
+def _open_all(data: Path, listing: list[DataFile], spec: DataSpec, noisy: Path | None) -> list[_File]:
     options = ReadOptions(rate_hz=spec.rate_hz, columns=spec.columns)
-    root = data if data.is_dir() else data.parent
+    root = load_manifest(data).folder(data) if is_manifest(data) else data if data.is_dir() else data.parent
     files = []
-    for listed in listed_files(data):
-        name = listed.path.relative_to(root).as_posix() if listed.path.is_relative_to(root) else listed.path.name
+    for listed in listing:
+        name = listed.path.relative_to(root).as_posix() if listed.path.is_relative_to(root) else str(listed.path)
         files.append(_File(open_signal(listed.path, options), name, listed.group))
     if noisy is None:
         return files

@@ -9,7 +9,7 @@ import numpy as np
 
 from ppo.atomic import atomic
 from ppo.data import seeds
-from ppo.data.dataset import BLOCK, FORMAT_VERSION, Dataset, Frozen
+from ppo.data.dataset import BLOCK, FORMAT_VERSION, Dataset
 from ppo.data.excerpts import scored_windows
 from ppo.data.noise import Noise
 from ppo.data.noise_sources import store_noise
@@ -20,18 +20,18 @@ from ppo.errors import PpoError
 from ppo.runs.records import DataSummary
 from ppo.study import Scaling, Study
 
-__all__ = ["Dataset", "Frozen", "open_data", "write_dataset"]
-
 
 def open_data(study: Study, data: Data) -> tuple[Recordings, int]:
     """The recordings and their window, checked as far as headers allow."""
     twins = next((noise.path for noise in study.noises if noise.kind == "pairs"), None)
-    recordings = Recordings(data, study.data, twins)
+    apart = [noise.path for noise in study.noises if noise.path and isinstance(data, Path)]
+    recordings = Recordings(data, study.data, twins, apart)
     for noise in study.noises:
         Noise(noise, recordings.rate_hz).check()
-        if noise.path and noise.kind != "pairs" and not noise.path.exists():
-            raise PpoError(f"{noise.path}: no such file or folder of noise")
-    return recordings, choose_window(recordings.lengths, recordings.rate_hz, study.data.window)
+        if noise.kind == "recorded" and not recordings.rate_hz:
+            raise PpoError(f"the noise in {noise.path} must be brought to the data's rate: say what that rate is")
+    by_time = study.data.split == "groups" and recordings.groups < 3
+    return recordings, choose_window(recordings.lengths, recordings.rate_hz, study.data.window, by_time)
 
 
 def write_dataset(study: Study, data: Data, path: Path, *, evaluation_only: bool = False) -> DataSummary:
@@ -70,11 +70,13 @@ class _Writer:
     def windows(self, recordings: Recordings) -> None:
         sources: dict[tuple[str, str], int] = {}
         columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        flat, gapped = set(), set()
+        flat, gapped, short = set(), set(), set()
         for recording in recordings:
             starts = window_starts(recording, self.window)
             if len(starts) < len(recording.samples) // self.window:
                 gapped.add(recording.name)
+            if len(recording.samples) < self.window and not recording.start:
+                short.add(recording.name)
             if not len(starts):
                 continue
             windows = cut(recording.samples, starts, self.window)
@@ -92,8 +94,8 @@ class _Writer:
             columns["baseline"].append(np.full(len(starts), baseline, np.float64))
             columns["mean"].append(stored.mean(axis=1, dtype=np.float64) + baseline)
             columns["variance"].append(stored.var(axis=1, dtype=np.float64))
-        left_out = [f"{len(names)} {why}, such as {min(names)}" for names, why in
-                    ((flat, "constant recordings"), (gapped, "recordings' windows with gaps")) if names]  # fmt: skip
+        causes = {"constant recordings": flat, "recordings' gaps": gapped, "recordings shorter than a window": short}
+        left_out = [f"{len(names)} {why}, such as {min(names)}" for why, names in causes.items() if names]
         self.notes += [f"Left out {what}." for what in left_out]
         cause = f" (after leaving out {' and '.join(left_out)})" if left_out else ""
         require_enough(sum(map(len, columns["source"])), self.window, cause)
@@ -114,7 +116,7 @@ class _Writer:
             splits = by_group
         else:
             how, splits = "time", split_time(group, self.index["offset"], self.window)
-            self.notes.append("Too few groups to keep some apart, so each is split by time, with a gap.")
+            self.notes.append("Too few or too uneven groups to keep some apart, so each is split by time, with a gap.")
         if not evaluation_only and not all(map(len, splits.values())):
             raise PpoError("too little data to keep some apart for validation and evaluation: add recordings")
         self.file.attrs["split"] = how

@@ -11,7 +11,7 @@ MIN_WINDOWS = 10
 MIN_WINDOW = 16
 
 
-def choose_window(lengths: list[int], rate_hz: float | None, asked: int | None) -> int:
+def choose_window(lengths: list[int], rate_hz: float | None, asked: int | None, by_time: bool = False) -> int:
     """One second where that is a handy size, and shorter when the recordings are short or few.
 
     >>> choose_window([600_000] * 20, 4800.0, None), choose_window([300] * 100, None, None)
@@ -19,10 +19,11 @@ def choose_window(lengths: list[int], rate_hz: float | None, asked: int | None) 
     """
     window = asked or (round(rate_hz) if rate_hz and 64 <= rate_hz <= 8192 else 2048)
     if not asked and lengths:
-        typical = median_low(lengths)
+        typical = max(sorted(lengths)[len(lengths) // 50], median_low(lengths) // 4)  # nearly all are this long
         if typical < 2 * window and len(lengths) >= 4 * MIN_WINDOWS:
             window = max(typical, MIN_WINDOW)
-        while window >= 2 * MIN_WINDOW and (window > typical or sum(n // window for n in lengths) < 4 * MIN_WINDOWS):
+        longest = median_low(lengths) // (2 * MIN_WINDOWS) if by_time else typical
+        while window >= 2 * MIN_WINDOW and (window > longest or sum(n // window for n in lengths) < 4 * MIN_WINDOWS):
             window //= 2
     require_enough(sum(length // window for length in lengths), window)
     return window

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ppo.data.dataset import Frozen
 from ppo.data.noise import as_recorded
-from ppo.data.store import Frozen
 from ppo.evaluation.results import Example
 from ppo.evaluation.scoring import Contender, typical
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ppo.data.store import Dataset, Frozen, write_dataset
+from ppo.data.dataset import Dataset, Frozen
+from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.evaluation.results import Comparison
 from ppo.evaluation.scoring import Contender, Scorer
@@ -17,16 +18,20 @@ from ppo.runs.folder import RunFolder
 from ppo.study import ModelSpec, Study
 
 
-def evaluate_files(paths: Sequence[Path], study: Study, data: Path, *, trust_code: bool = False) -> Comparison:
+def evaluate_files(
+    paths: Sequence[Path], study: Study, data: Path, *, trust_code: bool = False
+) -> tuple[Comparison, list[str]]:
     """All of the data is evaluation data, under the study's one noise. A run folder stands for its chosen models.
 
-    The models keep the order given: to rank them here would be to choose on evaluation data.
+    The models keep the order given: to rank them here would be to choose on evaluation data. Also gives the
+    notes on how the data was taken.
     """
     files = {label: file for path in paths for label, file in _files(path, len(paths) == 1)}
     filters = {label: model_file.load(file, trust_code=trust_code) for label, file in files.items()}
     with tempfile.TemporaryDirectory(prefix="ppo-") as folder:
         store = Path(folder) / "dataset.h5"
-        rate_hz = write_dataset(study, data, store, evaluation_only=True).rate_hz
+        summary = write_dataset(study, data, store, evaluation_only=True)
+        rate_hz = summary.rate_hz
         for label, loaded in filters.items():
             try:
                 loaded.rate_ratio(rate_hz)
@@ -38,7 +43,7 @@ def evaluate_files(paths: Sequence[Path], study: Study, data: Path, *, trust_cod
         scorer = Scorer(Dataset(store), study.conditions[0])
         for label, loaded in filters.items():
             scorer.add(_contender(label, loaded))
-        return scorer.comparison(ranked=False)
+        return scorer.comparison(ranked=False), summary.notes
 
 
 def _files(path: Path, alone: bool) -> list[tuple[str, Path]]:

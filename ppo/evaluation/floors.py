@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ppo.bases import Basis
-from ppo.data.store import Frozen
+from ppo.data.dataset import Frozen
 from ppo.evaluation.results import Floor
 from ppo.evaluation.scoring import Scorer
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ppo.data.store import Dataset, Frozen
+from ppo.data.dataset import Dataset, Frozen
 from ppo.errors import PpoError
 from ppo.evaluation.bootstrap import Bootstrap
 from ppo.evaluation.metrics import Tally, decibels, gain_db, number, ratio

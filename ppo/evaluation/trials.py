@@ -2,7 +2,7 @@
 
 import torch
 
-from ppo.data.store import Dataset
+from ppo.data.dataset import Dataset
 from ppo.errors import PpoError
 from ppo.evaluation.example import ExampleMaker
 from ppo.evaluation.floors import floors

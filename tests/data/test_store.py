@@ -131,3 +131,44 @@ def test_a_changed_study_or_data_is_not_resumed(tmp_path):
         prepared(tmp_path, noises="white")
     with pytest.raises(PpoError, match="other data"):
         prepared(tmp_path, tones(seed=1))
+
+
+def wav_files(folder, recordings):
+    folder.mkdir(parents=True)
+    for recording in recordings:
+        soundfile.write(folder / f"{recording.name}.wav", recording.samples, 1000, "FLOAT")
+    return folder
+
+
+def test_a_users_own_dataset_h5_is_not_replaced(tmp_path):
+    (tmp_path / "dataset.h5").write_text("mine")
+    with pytest.raises(PpoError, match=r"would replace its dataset\.h5"):
+        prepared(tmp_path)
+    assert (tmp_path / "dataset.h5").read_text() == "mine"
+
+
+def test_a_run_and_the_noise_may_lie_inside_the_data(tmp_path):
+    data = wav_files(tmp_path / "data", tones())
+    noise = {"kind": "recorded", "path": wav_files(data / "hiss", tones(2, seed=1))}
+    for _ in range(2):
+        _, dataset = prepared(data / "run", data, noises=noise)
+        assert len(dataset.file["sources/name"]) == 6
+    with pytest.raises(PpoError, match="other noises"):
+        prepared(data / "run", data, noises=noise | {"path": noise["path"].rename(data / "renamed")})
+
+
+def test_the_window_suits_short_recordings(tmp_path):
+    varied = [replace(one, samples=one.samples[: 200 + 4 * i]) for i, one in enumerate(tones(50, rate_hz=360))]
+    assert len(prepared(tmp_path / "a", varied, data={})[1].file["sources/name"]) >= 49
+    channels = [replace(one, group="one") for one in tones(64, 1280, rate_hz=256)]
+    assert all(prepared(tmp_path / "b", channels, data={})[0].record.data.windows.values())
+
+
+def test_each_channel_gets_its_own_part_of_a_noise_clip(tmp_path):
+    hiss = np.random.default_rng(0).normal(size=(2, 20_000, 2)) * [0.1, 1e-4]
+    soundfile.write(tmp_path / "clip.wav", hiss[0], 1000, "FLOAT")
+    soundfile.write(tmp_path / "data.wav", hiss[1] * 2, 1000, "FLOAT")
+    noise = {"kind": "noisy-only", "path": tmp_path / "clip.wav"}
+    _, dataset = prepared(tmp_path / "run", tmp_path / "data.wav", noises=noise)
+    assert np.median(dataset.file["noise_spectra"][()].mean(1)) == pytest.approx(0.25, rel=0.2)
+    assert dataset.file["noise_spectra"][()].mean(1).max() < 0.5

@@ -19,8 +19,8 @@ from quality_signals import KINDS, write_generated
 from timing import machine, print_header, print_row, run, seconds
 
 from ppo.atomic import write_text
+from ppo.data.dataset import Dataset
 from ppo.data.manifest import listed_files
-from ppo.data.store import Dataset
 from ppo.inference.model_file import load
 from ppo.io import open_signal, write_signal
 from ppo.runs.folder import RunFolder

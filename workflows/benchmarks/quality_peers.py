@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ppo.atomic import write_text
 from ppo.bases.stft import istft, stft
-from ppo.data.store import Dataset
+from ppo.data.dataset import Dataset
 from ppo.models.base import Pair
 from ppo.models.classical.search import Settings, best_gain, descend, error, excerpt
 from ppo.study import Condition

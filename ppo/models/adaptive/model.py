@@ -93,7 +93,7 @@ class Adaptive(Model):
         """Between the mean error and the mean of its logarithm: loud crops count more, but drown no others."""
         if self.kind == "complex" or len(self.passes) == 1:
             return _softened(self(noisy), clean)
-        # The earlier passes learn only through the complex weights, so those are trained even where not wanted.
+        # The earlier passes learn mostly through the complex weights, so those are trained even where not wanted.
         coefficients, spare = self._last_pass(noisy)
         turned = _softened(self._synthesis(coefficients, noisy), clean)
         rows = slice(len(noisy) if self.kind else math.ceil(len(noisy) / 4))  # a spare output needs few examples

@@ -1,7 +1,6 @@
 """One pass of analysis, weights and synthesis, in the STFT or on the samples themselves.
 
-A pass sees the noisy signal and the estimate so far, both against the local level. Its features carry no gradient:
-that costs a third of the time, and training gains nothing from it.
+A pass sees the noisy signal and the estimate so far, both against the local level.
 """
 
 from dataclasses import dataclass
@@ -52,8 +51,7 @@ class SpectralPass(nn.Module):
         """The new estimate's coefficients, and the logit of the spare weight."""
         x = self._analysis(signal)
         s = None if estimate is None else self._analysis(estimate)
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.training):
-            features = self._features(x, s, level.at(x[0].shape[1], self.shape.hop)[..., None].sqrt())
+        features = self._features(x, s, level.at(x[0].shape[1], self.shape.hop)[..., None].sqrt())
         logits = self.network(features)
         keep = logits[0].sigmoid()
         if s is None:
@@ -102,11 +100,10 @@ class SamplePass(nn.Module):
 
     def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel) -> Tensor:
         """The signal for later passes to work on."""
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.training):
-            gain = level.inverse.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
-            x, s = signal * gain, estimate * gain
-            powers = torch.stack([x, s, x - s]).square().add_(1e-3)
-            features = torch.cat([_decades(powers), (2 * x * s / (powers[0] + powers[1]))[None]]).flatten(1)
+        gain = level.inverse.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
+        x, s = signal * gain, estimate * gain
+        powers = torch.stack([x, s, x - s]).square().add_(1e-3)
+        features = torch.cat([_decades(powers), (2 * x * s / (powers[0] + powers[1]))[None]]).flatten(1)
         hidden = torch.addmm(self.inner_offset, self.inner, features).relu_()
         trust, scale = torch.addmm(self.outer_offset, self.outer, hidden).view(2, *signal.shape)
         return torch.addcmul(signal.lerp(estimate, trust), scale, signal, value=_GENTLY)
