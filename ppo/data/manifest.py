@@ -117,7 +117,7 @@ def _by_layout(paths: list[Path]) -> list[str]:
     >>> _by_layout([Path("all/ann/1.csv"), Path("all/ann/x/2.csv"), Path("all/bo/1.csv"), Path("all/cy/1.csv")])
     ['all/ann', 'all/ann', 'all/bo', 'all/cy']
     """
-    depth = len(Path(os.path.commonpath([path.parent for path in paths] or ["."])).parts) + 1
+    depth = len(Path(os.path.commonpath([path.parent for path in paths] or [Path()])).parts) + 1
     folders = ["/".join(path.parts[:depth]) for path in paths]
     if len(set(folders)) >= 3 and all(len(path.parts) > depth for path in paths):
         return folders

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -108,7 +109,9 @@ class NoisyData(LightningDataModule):
 
     def _load(self, indices: np.ndarray) -> Pool:
         windows = self.dataset.batch(indices, self.condition)
-        moved = {name: value.to(self.device) for name, value in vars(windows).items() if isinstance(value, Tensor)}
+        moved: dict[str, Any] = {
+            name: value.to(self.device) for name, value in vars(windows).items() if isinstance(value, Tensor)
+        }
         return Pool(indices, replace(windows, **moved))
 
 

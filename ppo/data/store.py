@@ -28,6 +28,8 @@ def open_data(study: Study, data: Data) -> tuple[Recordings, int]:
     recordings = Recordings(data, study.data, twins, apart)
     for noise in study.noises:
         Noise(noise, recordings.rate_hz).check()
+        if noise.path and noise.kind != "pairs" and not noise.path.exists():
+            raise PpoError(f"{noise.path}: no such file or folder of noise")
         if noise.kind == "recorded" and not recordings.rate_hz:
             raise PpoError(f"the noise in {noise.path} must be brought to the data's rate: say what that rate is")
     by_time = study.data.split == "groups" and recordings.groups < 3

@@ -86,8 +86,8 @@ class ModelSpec(Strict):
     def resolved(self, basis: BasisSpec | None, name_the_basis: bool) -> "ModelSpec":
         threshold = None if self.threshold is None else f"{self.threshold:g}" if self.threshold else "all"
         details = [threshold, self.network and _short(self.network), self.frame, self.weights]
-        parts = [self.label] if self.label else [self.name, *details]
-        parts.append(basis.label if basis and name_the_basis else None)
+        name = [self.label] if self.label else [self.name, *details]
+        parts = [*name, basis.label if basis and name_the_basis else None]
         return self.model_copy(update={"basis": basis, "label": "-".join(str(part) for part in parts if part)})
 
 

@@ -60,7 +60,7 @@ def fit(model: Model, keeper: Keeper, compute: Compute, on_epoch: OnEpoch | None
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Without Lightning's banners and hints, and as rank zero whatever Slurm's variables say."""
-    rank_zero_only.rank = 0
+    rank_zero_only.rank = 0  # type: ignore[attr-defined]
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     try:

@@ -70,7 +70,8 @@ class Supervisor(Callback):
             logger.log_metrics({"train_loss": loss, "val_mse": error}, record.epoch)
         if record.val_mse is None or error < record.val_mse:
             record.val_mse, record.best_epoch = error, record.epoch
-            torch._foreach_copy_(*(list(model.state_dict().values()) for model in (self.best, self.module.model)))
+            kept, current = (list(model.state_dict().values()) for model in (self.best, self.module.model))
+            torch._foreach_copy_(kept, current)
         verdict = self.on_epoch(record.model_copy()) if self.on_epoch else "continue"
         if record.progress >= 1 or self._has_settled():
             record.state, record.progress = "finished", 1.0

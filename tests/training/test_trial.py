@@ -19,7 +19,8 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 def first_trial(folder, model="ppo1", rate=1e-2, **training):
     training = {"epochs": 6, "batch_size": 8 if model in ("default", "fast") else 48, "device": "cpu"} | training
-    run, dataset = prepared(folder, noises="white", models=model, learning_rates=rate, training=training)
+    noise = {"kind": "white", "snr_db": 0}
+    run, dataset = prepared(folder, noises=noise, models=model, learning_rates=rate, training=training)
     return run, run.study.grid()[0], dataset
 
 
