@@ -65,6 +65,13 @@ def test_bad_input_gets_one_line_that_names_the_cause(ppo, tmp_path):
     assert not list(tmp_path.glob("run/*"))
 
 
+def test_prepare_makes_the_data_set_alone(ppo, tmp_path):
+    (tmp_path / "study.yaml").write_text("noises: outliers")
+    done = ppo("prepare", tmp_path / "study.yaml", "--data", write(tmp_path / "clean", tones()), "-o", tmp_path / "run")
+    assert done.returncode == 0 and "at 1000 Hz" in done.stdout
+    assert sorted(path.name for path in (tmp_path / "run").iterdir()) == ["dataset.h5", "run.json"]
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, ppo.cli; ppo.cli.build_app(); print(*{'torch', 'numpy', 'ray', 'pydantic'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""

@@ -36,12 +36,14 @@ class Adaptive(Model):
         self.shapes: Ladder = [Shape(**shape) if shape else None for shape in passes]
         spectral = [shape for shape in self.shapes if shape]
         self.last = spectral[-1]
+        self.frame = self.last.frame
+        """Of the transform that `weights` refers to."""
         self.stride = max(shape.hop for shape in spectral)
         self.cell = min(max(self.last.hop, 32), self.stride)
         self.context = sum(shape.reach for shape in spectral) + (LEVEL_CELLS + 1) * self.cell
         if self.context > MAX_CONTEXT:
             raise PpoError(f"a reach of {self.context:,} samples is over the limit of {MAX_CONTEXT:,}")
-        self.crop = max(16 * self.last.frame, 8 * self.stride, 2048)
+        self.crop = max(16 * self.frame, 8 * self.stride, 2048)
         """A length to train on, in which the edges do not dominate."""
         self.passes = nn.ModuleList(
             SpectralPass(shape, index == 0, 0 < index == len(passes) - 1) if shape else SamplePass()
@@ -117,10 +119,10 @@ class Adaptive(Model):
         return self.passes[-1](noisy, estimate, level)
 
     def _analysis(self, signal: Tensor) -> Tensor:
-        return stft(signal, self.last.frame, self.last.hop)
+        return stft(signal, self.frame, self.last.hop)
 
     def _synthesis(self, coefficients: Tensor, like: Tensor) -> Tensor:
-        return istft(coefficients, self.last.frame, self.last.hop, like.shape[1])
+        return istft(coefficients, self.frame, self.last.hop, like.shape[1])
 
 
 def _softened(estimate: Tensor, clean: Tensor) -> Tensor:
