@@ -111,12 +111,14 @@ class Adaptive(Model):
 
     def _last_pass(self, noisy: Tensor) -> tuple[Tensor, Tensor]:
         level, estimate = LocalLevel.of(noisy, self.cell), None
+        # On validation data, training through the features helps the tonal ladder and harms the one that sees phase.
+        deep = not (self.training and any(shape and shape.phase for shape in self.shapes))
         for one, shape in zip(self.passes[:-1], self.shapes, strict=False):
             if shape:
-                estimate = istft(one(noisy, estimate, level)[0], shape.frame, shape.hop, noisy.shape[1])
+                estimate = istft(one(noisy, estimate, level, deep)[0], shape.frame, shape.hop, noisy.shape[1])
             else:
-                noisy = one(noisy, estimate, level)
-        return self.passes[-1](noisy, estimate, level)
+                noisy = one(noisy, estimate, level, deep)
+        return self.passes[-1](noisy, estimate, level, deep)
 
     def _analysis(self, signal: Tensor) -> Tensor:
         return stft(signal, self.frame, self.last.hop)

@@ -1,8 +1,10 @@
 """One pass of analysis, weights and synthesis, in the STFT or on the samples themselves.
 
-A pass sees the noisy signal and the estimate so far, both against the local level.
+A pass sees the noisy signal and the estimate so far, both against the local level. With `deep`, gradients also flow
+through those features.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -47,11 +49,12 @@ class SpectralPass(nn.Module):
         features = (1 if first else 4 + shape.phase) + 2 * shape.phase
         self.network = WeightNetwork(shape, features, (2 - first) * (1 + shape.phase) + spare_weight)
 
-    def forward(self, signal: Tensor, estimate: Tensor | None, level: LocalLevel) -> tuple[Tensor, Tensor]:
+    def forward(self, signal: Tensor, estimate: Tensor | None, level: LocalLevel, deep: bool) -> tuple[Tensor, Tensor]:
         """The new estimate's coefficients, and the logit of the spare weight."""
         x = self._analysis(signal)
         s = None if estimate is None else self._analysis(estimate)
-        features = self._features(x, s, level.at(x[0].shape[1], self.shape.hop)[..., None].sqrt())
+        with nullcontext() if deep else torch.no_grad():
+            features = self._features(x, s, level.at(x[0].shape[1], self.shape.hop)[..., None].sqrt())
         logits = self.network(features)
         keep = logits[0].sigmoid()
         if s is None:
@@ -98,13 +101,13 @@ class SamplePass(nn.Module):
         self.outer = nn.Parameter(torch.zeros(2, channels))
         self.outer_offset = nn.Parameter(torch.zeros(2, 1))
 
-    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel) -> Tensor:
+    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, deep: bool) -> Tensor:
         """The signal for later passes to work on."""
         gain = level.inverse.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
         x, s = signal * gain, estimate * gain
         powers = torch.stack([x, s, x - s]).square().add_(1e-3)
         features = torch.cat([_decades(powers), (2 * x * s / (powers[0] + powers[1]))[None]]).flatten(1)
-        hidden = torch.addmm(self.inner_offset, self.inner, features).relu_()
+        hidden = torch.addmm(self.inner_offset, self.inner, features if deep else features.detach()).relu_()
         trust, scale = torch.addmm(self.outer_offset, self.outer, hidden).view(2, *signal.shape)
         return torch.addcmul(signal.lerp(estimate, trust), scale, signal, value=_GENTLY)
 
