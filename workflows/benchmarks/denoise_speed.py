@@ -79,9 +79,12 @@ def against_the_peer(clean: np.ndarray, models: dict[str, Path], folder: Path, m
         ),
     }
     print_header([f"{minutes:g} minutes at 48 kHz", "model", "ppo, s", "noisereduce, s", "ratio", "its mode"])
+    # Some modes take minutes, so the fastest of each engine is found on an excerpt, and those meet at full length.
+    excerpt = signal[: 5 * RATE_HZ]
+    ranked = sorted(PEER_MODES, key=lambda mode: seconds(lambda: noisereduce.reduce_noise(excerpt, RATE_HZ, **mode)))
+    finalists = {("n_jobs" in mode, "use_torch" in mode): mode for mode in reversed(ranked)}.values()
     for way, (ours, theirs) in ways.items():
-        # The best three run again, since a first run may have paid for starting workers.
-        fastest = min(sorted(PEER_MODES, key=theirs)[:3], key=theirs)
+        fastest = min(finalists, key=theirs)
         for name, mode in (("fast", fastest), ("default", {})):
             taken = in_turn({"ours": partial(ours, name), "theirs": partial(theirs, mode)}, repeats)
             described = ", ".join(f"{key}={value}" for key, value in mode.items()) or "default"
