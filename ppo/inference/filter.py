@@ -117,13 +117,10 @@ class Filter:
         """Denoise a recording of `length` samples, whose level is known. Nothing crosses a break."""
         size = self.block_length(len(level.mean))
 
-        def apply(piece: tuple[Tensor, slice]) -> Tensor:
-            return self._apply(piece[0])[:, piece[1]]
-
         def run(scaled: Blocks) -> Blocks:
             pieces = with_margins(scaled, size, self._margin)
             samples = max(size + 2 * self._margin, self.block)
-            return in_order(apply, pieces, samples) if level.mean.is_cpu else map(apply, pieces)
+            return in_order(self._apply, pieces, samples) if level.mean.is_cpu else map(self._apply, pieces)
 
         def process(original: Blocks) -> Blocks:
             tape = Tape(self._enter(block, level) for block in original)
@@ -194,12 +191,13 @@ class Filter:
             return frames
         return ((frames - self.scaler.center.to(frames)) / self.scaler.scale.to(frames)).float()
 
-    def _apply(self, piece: Tensor) -> Tensor:
-        with torch.set_grad_enabled(piece.requires_grad):
-            groups = piece.split(max(self.block // piece.shape[1], 1))
-            if self.window:
-                return joined([windows.cross_faded(self._apply_to_frames, rows, self.window) for rows in groups], 0)
-            return joined([self.model(rows) for rows in groups], 0)
+    def _apply(self, piece: tuple[Tensor, slice]) -> Tensor:
+        wide, own = piece
+        with torch.set_grad_enabled(wide.requires_grad):
+            groups = wide.split(max(self.block // wide.shape[1], 1))
+            if window := self.window:
+                return joined([windows.cross_faded(self._apply_to_frames, rows, window)[:, own] for rows in groups], 0)
+            return joined([self.model.part(rows, own) for rows in groups], 0)
 
     def _apply_to_frames(self, frames: Tensor) -> Tensor:
         results = self.model(self._by_position(frames))

@@ -38,6 +38,10 @@ class Model(nn.Module):
         """The untrained model that a study names. With `relative`, its output must scale with its input."""
         return cls()
 
+    def part(self, noisy: Tensor, own: slice) -> Tensor:
+        """The estimate for the samples `own`, which start at a multiple of `stride`. The rest is only context."""
+        return self(noisy)[:, own]
+
     def config(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON values. With the state dict they rebuild the model."""
         raise NotImplementedError

@@ -39,6 +39,14 @@ class TestAnyKind:
         part = model(signal[:, margin : 4 * margin])[:, margin:-margin]
         assert torch.allclose(part, model(signal)[:, 2 * margin : 3 * margin], atol=1e-4)
 
+    @pytest.mark.parametrize("first", [0, 1, 40])
+    def test_a_part_is_that_of_the_whole(self, kind, first):
+        model = stirred(*kind)
+        signal = torch.randn(2, 80 * model.stride + 7) * torch.linspace(1, 9, 80 * model.stride + 7)
+        for count in (1, 3, 90):
+            own = slice(first * model.stride, (first + count) * model.stride)
+            assert torch.allclose(model.part(signal, own), model(signal)[:, own], atol=1e-4)
+
     def test_its_output_is_its_weights_on_the_coefficients(self, kind):
         model, signal = stirred(*kind), torch.randn(1, 2000)
         weights, frame = model.weights(signal), model.last.frame

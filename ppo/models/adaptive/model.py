@@ -43,6 +43,10 @@ class Adaptive(Model):
         self.context = sum(shape.reach for shape in spectral) + (LEVEL_CELLS + 1) * self.cell
         if self.context > MAX_CONTEXT:
             raise PpoError(f"a reach of {self.context:,} samples is over the limit of {MAX_CONTEXT:,}")
+        # Cut on its own grid, a pass reaches one hop less far.
+        reaches = [-(-(shape.reach - shape.hop) // self.stride) * self.stride if shape else 0 for shape in self.shapes]
+        self.margins = [sum(reaches[index:]) for index in range(len(reaches))]
+        """For each pass, how far it and the later ones reach."""
         self.crop = max(16 * self.frame, 8 * self.stride, 2048)
         """A length to train on, in which the edges do not dominate."""
         self.passes = nn.ModuleList(
@@ -86,10 +90,14 @@ class Adaptive(Model):
         return [unit, turning]
 
     def forward(self, noisy: Tensor) -> Tensor:
-        coefficients, spare = self._last_pass(noisy)
+        return self.part(noisy, slice(0, noisy.shape[1]))
+
+    def part(self, noisy: Tensor, own: slice) -> Tensor:
+        coefficients, spare = self._last_pass(noisy, own)
+        seen = _widened(own, self.margins[-1])
         if self.kind == "unit" and len(self.passes) > 1:
-            coefficients = self._analysis(noisy) * spare.sigmoid()
-        return self._synthesis(coefficients, noisy)
+            coefficients = self._analysis(noisy[:, seen]) * spare.sigmoid()
+        return self._synthesis(coefficients, noisy[:, seen])[:, own.start - seen.start : own.stop - seen.start]
 
     def loss(self, noisy: Tensor, clean: Tensor) -> Tensor:
         """Between the mean error and the mean of its logarithm: loud crops count more, but drown no others."""
@@ -109,22 +117,33 @@ class Adaptive(Model):
         given = self._analysis(noisy)
         return (coefficients * given.conj() / given.abs().square().clamp_min(1e-30)).mT
 
-    def _last_pass(self, noisy: Tensor) -> tuple[Tensor, Tensor]:
-        level, estimate = LocalLevel.of(noisy, self.cell), None
+    def _last_pass(self, noisy: Tensor, own: slice | None = None) -> tuple[Tensor, Tensor]:
+        """With `own`, each pass works only on the samples that can still reach those."""
+        level, estimate, start = LocalLevel.of(noisy, self.cell), None, 0
         # On validation data, training through the features helps the tonal ladder and harms the one that sees phase.
         deep = not (self.training and any(shape and shape.phase for shape in self.shapes))
-        for one, shape in zip(self.passes[:-1], self.shapes, strict=False):
-            if shape:
-                estimate = istft(one(noisy, estimate, level, deep)[0], shape.frame, shape.hop, noisy.shape[1])
-            else:
-                noisy = one(noisy, estimate, level, deep)
-        return self.passes[-1](noisy, estimate, level, deep)
+        for one, shape, margin in zip(self.passes, self.shapes, self.margins, strict=True):
+            if own:
+                seen = _widened(own, margin)
+                kept, start = slice(seen.start - start, seen.stop - start), seen.start
+                noisy, level = noisy[:, kept], level.after(kept.start)
+                estimate = None if estimate is None else estimate[:, kept]
+            result = one(noisy, estimate, level, deep)
+            if not shape:
+                noisy = result
+            elif one is not self.passes[-1]:
+                estimate = istft(result[0], shape.frame, shape.hop, noisy.shape[1])
+        return result
 
     def _analysis(self, signal: Tensor) -> Tensor:
         return stft(signal, self.frame, self.last.hop)
 
     def _synthesis(self, coefficients: Tensor, like: Tensor) -> Tensor:
         return istft(coefficients, self.frame, self.last.hop, like.shape[1])
+
+
+def _widened(samples: slice, margin: int) -> slice:
+    return slice(max(samples.start - margin, 0), samples.stop + margin)
 
 
 def _softened(estimate: Tensor, clean: Tensor) -> Tensor:

@@ -34,6 +34,10 @@ class LocalLevel:
         around = [avg_pool1d(pad(v, (LEVEL_CELLS, LEVEL_CELLS)), width, 1) for v in (power, torch.ones_like(power))]
         return cls(around[1] / (around[0] + 1e-16), cell)
 
+    def after(self, start: int) -> "LocalLevel":
+        """For the signal without its first samples, a whole number of cells."""
+        return LocalLevel(self.inverse[:, start // self.cell :], self.cell)
+
     def at(self, count: int, hop: int) -> Tensor:
         """At samples 0, hop, 2 hop, ..., where the frames have their middles."""
         cells = torch.arange(count, device=self.inverse.device) * hop // self.cell
@@ -103,7 +107,7 @@ class SamplePass(nn.Module):
 
     def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, deep: bool) -> Tensor:
         """The signal for later passes to work on."""
-        gain = level.inverse.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
+        gain = level.inverse.sqrt()[..., None].expand(-1, -1, level.cell).flatten(1)[:, : signal.shape[1]]
         x, s = signal * gain, estimate * gain
         powers = torch.stack([x, s, x - s]).square().add_(1e-3)
         features = torch.cat([_decades(powers), (2 * x * s / (powers[0] + powers[1]))[None]]).flatten(1)
