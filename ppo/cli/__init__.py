@@ -1,5 +1,7 @@
 """The `ppo` command: parsing and printing only. Commands import what they need when they run."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -43,6 +45,9 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Importing torch makes many lasting objects, which the collector would search again and again, and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="ppo")
     except (PpoError, OSError) as error:

@@ -1,6 +1,5 @@
 """`ppo denoise`"""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,10 +50,9 @@ def denoise(
     also_read = [model] if model else find_signals(noise_clip) if noise_clip else []
     jobs = plan(source, output, residual, plot, also_read)
 
-    with _uncollected():
-        from ppo.inference import files, model_file
-        from ppo.inference.filter import Filter, check_strength
-        from ppo.models.classical import Gain
+    from ppo.inference import files, model_file
+    from ppo.inference.filter import Filter, check_strength
+    from ppo.models.classical import Gain
 
     check_strength(strength)
     given = model_file.load(model, trust_code=trust_code) if model else None if strength else Filter(Gain())
@@ -90,17 +88,6 @@ def denoise(
             print("".join(f"  Note: {note}\n" for note in (*signal.info.notes, *notes)), end="")
     if failed:
         raise PpoError(f"{failed} of {len(jobs)} files failed, as listed above; the others are in {output}")
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Importing torch makes many lasting objects, which the collector would search again and again, and at exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @contextmanager

@@ -67,7 +67,7 @@ class Dataset:
     def summary(self) -> DataSummary:
         return DataSummary.model_validate_json(self.file["summary"][()])
 
-    @property
+    @cached_property
     def window(self) -> int:
         return int(self.file["windows"].shape[1])
 
@@ -92,7 +92,9 @@ class Dataset:
 
     def rows(self, indices: np.ndarray, name: str = "windows") -> np.ndarray:
         """Windows as stored: less their baseline."""
-        stored, out = self.file[name], np.empty((len(indices), self.window), np.float32)
+        # Only a handle marked read-only keeps its reader from row to row, which is ten times as fast.
+        stored = h5py.Dataset(self.file[name].id, readonly=True)
+        out = np.empty((len(indices), self.window), np.float32)
         for run in runs(np.diff(indices) != 1):
             out[run] = stored[int(indices[run.start]) : int(indices[run.stop - 1]) + 1]
         return out

@@ -133,7 +133,7 @@ class Recordings:
 
     def _resampled(self, samples: np.ndarray, step: float) -> np.ndarray:
         if step == 1 or self.spec.resample == "decimate":
-            return samples[:: round(step)]
+            return np.ascontiguousarray(samples[:: round(step)])
         import soxr
 
         filled, offset = _filled(samples)

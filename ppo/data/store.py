@@ -1,6 +1,8 @@
 """Write a data set: windows, splits, scalers and the frozen noisy sets."""
 
+import os
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from ppo.data.splits import SPLITS, Splits, split_groups, split_time, split_wind
 from ppo.data.windows import choose_window, cut, require_enough, window_starts
 from ppo.errors import PpoError
 from ppo.runs.records import DataSummary
-from ppo.study import Scaling, Study
+from ppo.study import Condition, Scaling, Study
 
 
 def open_data(study: Study, data: Data) -> tuple[Recordings, int]:
@@ -38,10 +40,16 @@ def open_data(study: Study, data: Data) -> tuple[Recordings, int]:
 
 def write_dataset(study: Study, data: Data, path: Path, *, evaluation_only: bool = False) -> DataSummary:
     recordings, window = open_data(study, data)
-    with atomic(path) as partial, h5py.File(partial, "w", locking=False, rdcc_nbytes=0) as file:
+    with (
+        atomic(path) as partial,
+        h5py.File(partial, "w", locking=False, rdcc_nbytes=0) as file,
+        ThreadPoolExecutor(1) as disk,
+    ):
         writer = _Writer(file, study, window, list(recordings.notes))
         file.attrs.update(format_version=FORMAT_VERSION, seed=study.seed, rate_hz=recordings.rate_hz or 0.0)
         writer.windows(recordings)
+        # Start the way to the disk early, so that the last wait is short.
+        flushes = [disk.submit(os.fsync, file.id.get_vfd_handle())]
         splits = writer.splits(evaluation_only)
         writer.levels(splits)
         dataset = Dataset(partial, file)
@@ -50,7 +58,12 @@ def write_dataset(study: Study, data: Data, path: Path, *, evaluation_only: bool
         for noise in study.noises:
             store_noise(dataset, noise, study.data, evaluation_only)
         for split in SPLITS[2 if evaluation_only else 1 :]:
-            writer.frozen(dataset, split)
+            writer.scored(dataset, split)
+            for condition in study.conditions:
+                writer.frozen(dataset, split, condition)
+                flushes.append(disk.submit(os.fsync, file.id.get_vfd_handle()))
+        for flush in flushes:
+            flush.result()  # The system reports a failed write only once.
         summary = DataSummary(
             hash=writer.digest.hexdigest()[:16],
             rate_hz=recordings.rate_hz,
@@ -141,19 +154,20 @@ class _Writer:
         for name, column in (self.index | {"mean": mean, "level": level[part], "part": part}).items():
             self.file[f"index/{name}"] = column
 
-    def frozen(self, dataset: Dataset, split: str) -> None:
+    def scored(self, dataset: Dataset, split: str) -> None:
         self.file[f"scored/{split}"] = indices = scored_windows(dataset, split)
         if len(indices) < (count := len(dataset.split(split))):
             self.notes.append(f"{split.capitalize()} uses {len(indices):,} of its {count:,} windows, evenly spread.")
-        for condition in self.study.conditions:
-            folder = f"frozen/{condition.key}/{split}"
-            blocks = dataset.blocks(indices, condition.scaling)
-            self.file[f"{folder}/blocks"] = [(block.start, block.stop, row) for block, row in blocks]
-            generator = seeds.generator(self.study.seed, "frozen", condition.noise.label, split)
-            for noisy, target in dataset.noised(condition, split, indices, generator):
-                self._append(f"{folder}/noisy", noisy.numpy().reshape(-1, self.window))
-                if condition.noise.kind == "noisy-only":
-                    self._append(f"{folder}/target", target.numpy().reshape(-1, self.window))
+
+    def frozen(self, dataset: Dataset, split: str, condition: Condition) -> None:
+        folder, indices = f"frozen/{condition.key}/{split}", self.file[f"scored/{split}"][()]
+        blocks = dataset.blocks(indices, condition.scaling)
+        self.file[f"{folder}/blocks"] = [(block.start, block.stop, row) for block, row in blocks]
+        generator = seeds.generator(self.study.seed, "frozen", condition.noise.label, split)
+        for noisy, target in dataset.noised(condition, split, indices, generator):
+            self._append(f"{folder}/noisy", noisy.numpy().reshape(-1, self.window))
+            if condition.noise.kind == "noisy-only":
+                self._append(f"{folder}/target", target.numpy().reshape(-1, self.window))
 
     def _append(self, name: str, rows: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(rows, np.float32)

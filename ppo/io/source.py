@@ -83,13 +83,17 @@ class Source(ABC):
         """Yield (channels, size) arrays, the last one shorter, in physical units, with NaN for a gap."""
         seen = 0
         with reading(self.info.path, self.info.format):
-            for piece in rechunk(self._chunks(), size):
-                block = np.array(piece, dtype=self.dtype, order="C")
-                block[np.isinf(block)] = np.nan
+            for block in rechunk(map(self._cleaned, self._chunks()), size):
                 seen += block.shape[1]
-                yield block
+                yield np.ascontiguousarray(block)
         if seen != self.info.samples:
             raise cut_short(self.info.path, f"it holds {seen:,} of {self.info.samples:,} samples")
+
+    def _cleaned(self, chunk: np.ndarray) -> np.ndarray:
+        """Done on each small chunk, while it is in the processor's cache."""
+        chunk = np.array(chunk, dtype=self.dtype, order="C")
+        chunk[np.isinf(chunk)] = np.nan
+        return chunk
 
     def read(self) -> np.ndarray:
         """The whole signal, as (channels, samples)."""
@@ -108,10 +112,14 @@ class Interleaved(Source):
         """Every channel, as (width, n)."""
 
     def _chunks(self) -> Iterator[np.ndarray]:
-        return (frames[self.picked] for frames in self._frames())
+        return self._frames() if self._all_picked else (frames[self.picked] for frames in self._frames())
+
+    @property
+    def _all_picked(self) -> bool:
+        return self.picked == list(range(self.width))
 
     def completed(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        if self.picked == list(range(self.width)):
+        if self._all_picked:
             yield from blocks
             return
         for new, old in zip(rechunk(blocks, BLOCK), rechunk(self._frames(), BLOCK), strict=True):
