@@ -7,7 +7,7 @@ import typer
 from ppo.cli.options import Columns, Highpass, Noise, Noisy, RunPath, Snr, WorkingRate, column_names, noise_spec
 from ppo.cli.prepare import describe
 
-DEFAULT_MINUTES = 4.2
+TRAIN_MINUTES = 4.2
 """With the baselines, the evaluation and the report, the command then takes under five minutes on two cores."""
 
 
@@ -23,7 +23,7 @@ def train(
     noise_clip: Annotated[Path | None, typer.Option(help="With --noisy-only: a recording of the noise alone.")] = None,
     model: Annotated[str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, or a classical filter.")] = "default",
     epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
-    minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {DEFAULT_MINUTES}]")] = None,
+    minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {TRAIN_MINUTES}]")] = None,
     rate: WorkingRate = None,
     window: Annotated[int | None, typer.Option(help="Samples a window. [default: from the data]")] = None,
     columns: Columns = None,
@@ -45,7 +45,7 @@ def train(
             "learning_rates": [] if learning_rate is None else [learning_rate],
             "training": {
                 "epochs": epochs,
-                "minutes": DEFAULT_MINUTES if minutes is None and epochs is None else minutes,
+                "minutes": TRAIN_MINUTES if minutes is None and epochs is None else minutes,
                 "device": device,
                 # These two save in milliseconds, so Ctrl-C need lose little.
                 **({"checkpoint_seconds": 5} if model.lower() in ("default", "fast") else {}),
@@ -57,10 +57,13 @@ def train(
 
     from ppo.cli.summary import finish
     from ppo.data.prepare import prepare_run
+    from ppo.runs.folder import RunFolder
+    from ppo.runs.jobs import current_job_id
     from ppo.runs.records import TrialRecord
-    from ppo.runs.state import driving
+    from ppo.runs.state import driving, free_claim
     from ppo.training.local import keep_best, train_run
 
+    free_claim(RunFolder(output), current_job_id())  # Preparing may write to the folder.
     run = prepare_run(study, data, output)
     describe(run.record.data)
     with driving(run):

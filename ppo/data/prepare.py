@@ -8,7 +8,7 @@ import h5py
 
 from ppo.atomic import write_text
 from ppo.data.sources import Data, fingerprint
-from ppo.data.store import open_data, write_dataset
+from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder
 from ppo.runs.provenance import git_commit, versions
@@ -22,10 +22,6 @@ _FREE_TO_CHANGE: dict[str, Any] = {
     "training": {"device", "checkpoint_seconds"},
     "noises": {"__all__": {"path"}},
 }
-
-
-def check_data(study: Study, data: Path) -> None:
-    open_data(study, data)
 
 
 def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
@@ -46,7 +42,7 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
         return RunFolder(out)
     if isinstance(data, Path) and run.path.resolve() == data.resolve():
         raise PpoError(f"{out} is the data itself: choose another folder for the run")
-    for taken in (run.results, run.report, run.path / "model.safetensors", run.dataset):
+    for taken in (run.results, run.report, run.model, run.dataset):
         if taken.exists() and not (taken == run.dataset and _is_a_data_set(taken)):
             raise PpoError(f"{out} is not a run folder, and a run would replace its {taken.name}: choose a new folder")
     run.dataset.unlink(missing_ok=True)  # of an attempt that was killed; inside the data, it would be read as data

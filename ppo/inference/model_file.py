@@ -71,10 +71,8 @@ def _model_in(folder: Path) -> Path:
     from ppo.runs.best import best_trial
     from ppo.runs.folder import RunFolder
 
-    if (exported := folder / "model.safetensors").is_file():
-        return exported
     run = RunFolder(folder)
-    return run.trial(best_trial(run).trial.id).model
+    return run.model if run.model.is_file() else run.trial(best_trial(run).trial.id).model
 
 
 def _read(file: Any, trust_code: bool) -> Filter:

@@ -53,6 +53,8 @@ class RunFolder:
         self.path = Path(path).absolute()
         self.record_file = self.path / "run.json"
         self.dataset = self.path / "dataset.h5"
+        self.model = self.path / "model.safetensors"
+        """The best filter, once `ppo train` or `ppo demo` has ended."""
         self.results = self.path / "results.csv"
         self.report = self.path / "report.html"
 

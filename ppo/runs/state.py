@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 import psutil
 from pydantic import Field, ValidationError
 
-from ppo.atomic import write_text
+from ppo.atomic import remove_partials, write_text
 from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder
 from ppo.runs.jobs import Job, ask_slurm, current_job_id
@@ -140,6 +140,7 @@ def driving(run: RunFolder) -> Iterator[Claim]:
     ended = threading.Event()
     threading.Thread(target=_beat, args=(claim, ended), daemon=True).start()
     try:
+        remove_partials(run.path)
         yield claim
         driver.state = "finished"
     except Exception as error:
@@ -150,9 +151,8 @@ def driving(run: RunFolder) -> Iterator[Claim]:
         raise
     finally:
         ended.set()
-        with suppress(
-            OSError
-        ):  # On a full disk the run then reads as interrupted, and the first error is the one told.
+        # On a full disk the run then reads as interrupted, and the first error is the one told.
+        with suppress(OSError):
             write_text(claim.file, driver.model_dump_json())
 
 

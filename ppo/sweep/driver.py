@@ -40,8 +40,6 @@ def run_sweep(
         before = _headway(run)
         try:
             with driving(run) as claim:
-                for stale in [*run.path.glob(".partial-*"), *run.path.glob("trials/*/.partial-*")]:
-                    stale.unlink(missing_ok=True)  # A killed writer's; a checkpoint's can be large.
                 if not prepared or queue_trials(run):
                     _tune(study, None if prepared else data, run, claim, pauser, watch or (lambda _: None))
                 _check_results(run)

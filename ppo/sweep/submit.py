@@ -75,12 +75,12 @@ class Submission:
 
     def check(self) -> None:
         """Find now whatever would fail the job after its wait."""
-        from ppo.data.prepare import check_data
+        from ppo.data.store import open_data
 
         check_search(self.study)
         free_claim(self.run)
         if not check_unchanged(self.study, self.data, self.run):
-            check_data(self.study, self.data)
+            open_data(self.study, self.data)
 
     def send(self) -> str:
         """Return the job's id."""

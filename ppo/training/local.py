@@ -36,7 +36,6 @@ def train_run(run: RunFolder, on_record: Callable[[TrialRecord], None] | None = 
 
 def keep_best(run: RunFolder) -> Path:
     """Copy the best filter by validation to the top of the run folder."""
-    kept = run.path / "model.safetensors"
-    with atomic(kept) as partial:
+    with atomic(run.model) as partial:
         shutil.copyfile(run.trial(run.chosen()[0].trial.id).model, partial)
-    return kept
+    return run.model

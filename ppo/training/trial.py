@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from ppo.atomic import remove_partials
 from ppo.data import seeds
 from ppo.data.dataset import Dataset
 from ppo.data.excerpts import examples
@@ -35,8 +36,7 @@ def run_trial(
     folder = run.trial(trial.id)
     if (record := folder.read()) and record.done:
         return record
-    for leftover in folder.path.glob(".partial-*"):  # of a killed attempt
-        leftover.unlink(missing_ok=True)
+    remove_partials(folder.path)
     compute = choose(run.study.training) if trial.model.learns else Compute(torch.device("cpu"), "fp32")
     keeper = Keeper(run, trial, Dataset(dataset or run.dataset), compute)
     try:
