@@ -1,6 +1,7 @@
 """What a Ray actor does for one trial."""
 
 import errno
+import gc
 import os
 import socket
 import time
@@ -63,7 +64,11 @@ def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int) -> TrialRec
     dataset = local_dataset() if local_dataset().exists() else run.dataset
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES") or "none"
     _log(run, trial, f"started on {socket.gethostname()}: pid {os.getpid()}, {threads} threads, GPU {gpu}, {dataset}")
-    return run_trial(run, trial, dataset=dataset, on_epoch=on_epoch)
+    try:
+        return run_trial(run, trial, dataset=dataset, on_epoch=on_epoch)
+    finally:
+        if trial.model.learns:  # Lightning's objects form cycles, which would keep this model beside the next.
+            gc.collect()
 
 
 def _log(run: RunFolder, trial: Trial, text: str) -> None:
