@@ -4,7 +4,9 @@ A CSV reader will not do: instruments write rows of unequal length, and a reader
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -125,12 +127,22 @@ def _quoted_delimiters(delimiters: str) -> re.Pattern[bytes]:
 
 def read_cells(path: Path, offset: int, separator: str, newline: str) -> Iterator[Cells]:
     """The rows from byte `offset` on, some at a time. The last row gets a line end if it lacks one."""
+    # The next rows are cut while the caller reads these; neither holds Python's lock for long.
+    with closing(_cut(path, offset, separator, newline)) as chunks, ThreadPoolExecutor(1) as pool:
+        cells = next(chunks, None)
+        while cells is not None:
+            coming = pool.submit(next, chunks, None)
+            yield cells
+            cells = coming.result()
+
+
+def _cut(path: Path, offset: int, separator: str, newline: str) -> Generator[Cells, None, None]:
     with path.open("rb") as file:
         file.seek(offset)
         rest = b""
         while data := file.read(CHUNK_BYTES):
-            cells = Cells(rest + data, separator, newline)
-            rest = (rest + data)[cells.size :]
+            cells = Cells(data := rest + data, separator, newline)
+            rest = data[cells.size :]
             if len(cells):
                 yield cells
             if len(rest) > MAX_ROW_BYTES:

@@ -1,18 +1,30 @@
 """Run a model on frozen rows, in full precision, as a user's filter would."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ppo.inference.level import measure
+from ppo.inference.parallel import in_order
 from ppo.models.base import Model, Pair
 from ppo.study import Scaling
 
+_GROUP_SAMPLES = 2**17
+"""A model without a window makes many passes over its input, which are quicker while that stays in the cache."""
 
-@torch.no_grad()
+
 def predict(model: Model, noisy: Tensor, scaling: Scaling) -> Tensor:
     """(batch, time) to the same. A model with a window takes each window alone, as in the paper."""
+    if model.window or not noisy.is_cpu:
+        return _predict(model, scaling, noisy)
+    groups = noisy.split(max(_GROUP_SAMPLES // noisy.shape[1], 1))
+    return torch.cat(list(in_order(partial(_predict, model, scaling), groups, groups[0].numel())))
+
+
+@torch.no_grad()
+def _predict(model: Model, scaling: Scaling, noisy: Tensor) -> Tensor:
     if scaling != "level":
         return model(noisy)
     level = measure([noisy])
