@@ -1,9 +1,9 @@
 """Run a shortened form of the paper's study, and set its figures beside the claims of the paper's section 4.3.
 
-    python workflows/paper_claims.py URMP -o runs/claims --epochs 100 --workers 14
+    python workflows/paper_claims.py URMP -o runs/claims
 
-It needs no Ray, and goes on where it stopped. Beside the paper's grid it runs the default model on the same frozen
-sets, and both again with whole titles kept apart.
+On a sixth of URMP that takes under an hour on two cores. It needs no Ray, and goes on where it stopped. Beside the
+paper's grid it runs the default model on the same frozen sets, and both again with whole titles kept apart.
 """
 
 import argparse
@@ -24,9 +24,9 @@ from ppo.training.trial import run_trial
 DEFAULT_MODEL_EPOCHS = 2
 
 
-def studies(epochs: int) -> dict[str, Study]:
+def studies(epochs: int, learning_rates: list[float]) -> dict[str, Study]:
     paper = load_study("paper").model_dump()
-    paper["training"]["epochs"] = epochs
+    paper["training"]["epochs"], paper["learning_rates"] = epochs, learning_rates
     default = {"models": "default", "learning_rates": [], "training": {"epochs": DEFAULT_MODEL_EPOCHS}}
     by_title = {"data": paper["data"] | {"split": "groups"}, "scalings": "standard"}
     settings = {
@@ -61,10 +61,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--out", type=Path, default=Path("runs/claims"))
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=18)
+    parser.add_argument("--learning-rates", type=float, nargs="+", default=[1e-3, 1e-4])
     parser.add_argument("--workers", type=int, default=2, help="trials at a time, on one thread each")
     options = parser.parse_args()
-    runs = [prepare_run(study, options.data, options.out / name) for name, study in studies(options.epochs).items()]
+    shortened = studies(options.epochs, options.learning_rates)
+    runs = [prepare_run(study, options.data, options.out / name) for name, study in shortened.items()]
     with ProcessPoolExecutor(options.workers, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
         for fitted in [pool.submit(run_trial, run, trial) for run in runs for trial in run.study.grid()]:
             fitted.result()
