@@ -10,13 +10,13 @@ import numpy as np
 from ppo.data.noise_floor import floor_spectrum
 from ppo.data.sources import Recording
 from ppo.errors import PpoError
-from ppo.estimator import learn, minutes_for
 from ppo.inference.excerpts import excerpts
 from ppo.inference.filter import Filter
 from ppo.io import SignalInfo, Source
 from ppo.models.classical import Gain
 from ppo.runs.records import TrialRecord
 from ppo.study import parse_study
+from ppo.training.in_memory import learn, minutes_for
 
 SHORTEST = 256
 ALIKE_DB = 3.0

@@ -1,8 +1,7 @@
-"""Learn a filter from arrays: as a function, and as a scikit-learn transformer."""
+"""The scikit-learn transformer."""
 
-import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,40 +11,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ppo.data.dataset import Dataset
-from ppo.data.prepare import prepare_run
 from ppo.data.sources import Recording
 from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.inference import arrays, model_file
-from ppo.inference.filter import Filter, check_strength
+from ppo.inference.filter import check_strength
 from ppo.plugins import is_plugin
-from ppo.runs.records import TrialRecord
 from ppo.study import Study, parse_study
 from ppo.study.schema import NOISES, NOISES_AT_AN_SNR
-
-
-def learn(recordings: list[Recording], study: Study, on_record: Callable[[TrialRecord], None] | None = None) -> Filter:
-    """Fit a study's models in a temporary run folder, and return the best on validation."""
-    from ppo.training.local import train_run
-
-    with tempfile.TemporaryDirectory(prefix="ppo-") as folder:
-        run = prepare_run(study, recordings, Path(folder))
-        train_run(run, on_record)
-        # The constant gain joins every study, but is the answer only where baselines are asked for.
-        asked = {model.name for model in study.models}
-        trials = [record.trial for record in run.chosen() if study.baselines or record.trial.model.name in asked]
-        if not trials:
-            raise PpoError("training diverged: try another seed or model")
-        return model_file.load(run.trial(trials[0].id).model, trust_code=True)
-
-
-def minutes_for(samples: int) -> float:
-    """A training time that suits this much data: from 10 seconds for a short trace to 2 minutes.
-
-    >>> [round(60 * minutes_for(samples)) for samples in (1000, 100_000, 10_000_000)]
-    [10, 32, 120]
-    """
-    return min(max(math.sqrt(samples) / 10, 10), 120) / 60
+from ppo.training.in_memory import learn, minutes_for
 
 
 class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

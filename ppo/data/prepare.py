@@ -7,7 +7,8 @@ from typing import Any
 import h5py
 
 from ppo.atomic import write_text
-from ppo.data.sources import Data, fingerprint
+from ppo.data.fingerprint import fingerprint
+from ppo.data.sources import Data
 from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder

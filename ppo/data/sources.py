@@ -1,11 +1,9 @@
 """From files to one-channel recordings at one rate."""
 
-import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from glob import escape
 from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import numpy as np
 
 from ppo.data.manifest import DataFile, is_manifest, listed_files, load_manifest
 from ppo.errors import PpoError
-from ppo.io import ReadOptions, Source, find_signals, open_signal
+from ppo.io import ReadOptions, Source, find_signals, open_signal, same_rate
 from ppo.study import DataSpec
 
 PIECE = 2**24
@@ -151,36 +149,6 @@ class Recordings:
         margin = min(len(samples) - 1, round(self.rate_hz / self.spec.highpass_hz))
         passed = sosfiltfilt(sections, _filled(samples)[0], padtype="even", padlen=margin)
         return np.where(np.isfinite(samples), passed, np.nan)
-
-
-def same_rate(first: float, second: float) -> bool:
-    """Rates worked out from rounded time stamps differ in their last digits."""
-    return abs(first - second) <= 1e-4 * max(first, second)
-
-
-def fingerprint(inputs: list[Data]) -> str:
-    """A checksum of all the files' contents that does not depend on where they are."""
-    sums = []
-    for data in inputs:
-        if isinstance(data, list):
-            sums += [f"{item.group} {zlib.crc32(np.ascontiguousarray(item.samples).data)}" for item in data]
-            continue
-        files = listed_files(data)
-        with ThreadPoolExecutor(4) as pool:
-            checksums = pool.map(_checksum, [file.path for file in files])
-            sums += [f"{file.group} {checksum}" for file, checksum in zip(files, checksums, strict=True)]
-    return f"{zlib.crc32(' '.join(sums).encode(errors='replace')):08x}"
-
-
-def _checksum(path: Path) -> int:
-    # A WFDB record's samples are in files beside its header.
-    parts = sorted(path.parent.glob(escape(path.stem) + ".*")) if path.suffix.lower() == ".hea" else [path]
-    checksum = 0
-    for part in parts:
-        with part.open("rb") as file:
-            while block := file.read(2**20):
-                checksum = zlib.crc32(block, checksum)
-    return checksum
 
 
 def _filled(samples: np.ndarray) -> tuple[np.ndarray, float]:

@@ -10,14 +10,13 @@ import torch
 from torch import Tensor
 
 from ppo.atomic import atomic
-from ppo.data.sources import same_rate
 from ppo.errors import PpoError
 from ppo.inference.blocks import Blocks, Tape, forked
 from ppo.inference.destinations import Job
 from ppo.inference.filter import Filter
 from ppo.inference.level import Level, measure
 from ppo.inference.plot import Sketch
-from ppo.io import ReadOptions, Source, open_signal, write_like
+from ppo.io import ReadOptions, Source, open_signal, same_rate, write_like
 from ppo.io.spool import Spool
 
 BLOCK_VALUES = 2**17

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from ppo.data.scalers import Scaler
-from ppo.data.sources import same_rate
 from ppo.errors import PpoError
 from ppo.inference import arrays, gaps, resampling, windows
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
 from ppo.inference.level import Level, measure
 from ppo.inference.parallel import MAX_SAMPLES, in_order
+from ppo.io import same_rate
 from ppo.models.base import Model
 
 Signal = TypeVar("Signal")

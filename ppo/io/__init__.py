@@ -3,6 +3,7 @@
 from ppo.io.folders import find_signals
 from ppo.io.formats import open_signal, write_like, write_signal, written_files
 from ppo.io.source import ReadOptions, SignalInfo, Source
+from ppo.io.timing import same_rate
 
 __all__ = [
     "ReadOptions",
@@ -10,6 +11,7 @@ __all__ = [
     "Source",
     "find_signals",
     "open_signal",
+    "same_rate",
     "write_like",
     "write_signal",
     "written_files",

@@ -107,6 +107,11 @@ class Clock:
         return Timing(rate_hz, tuple(breaks.tolist()), tuple(notes))
 
 
+def same_rate(first: float, second: float) -> bool:
+    """Rates worked out from rounded time stamps differ in their last digits."""
+    return abs(first - second) <= 1e-4 * max(first, second)
+
+
 def _roundest(rate_hz: float, doubt: float) -> float:
     """The plainest rate, or failing that the plainest step, within the relative `doubt` of the measured one."""
     for digits in range(1, 13):
