@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--out", type=Path, default=Path("runs/claims"))
-    parser.add_argument("--epochs", type=int, default=18)
+    parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--learning-rates", type=float, nargs="+", default=[1e-3, 1e-4])
     parser.add_argument("--workers", type=int, default=2, help="trials at a time, on one thread each")
     options = parser.parse_args()

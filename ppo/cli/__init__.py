@@ -1,6 +1,7 @@
 """The `ppo` command: parsing and printing only. Commands import what they need when they run."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
@@ -26,6 +27,7 @@ COMMANDS = (
     "report",
     "check",
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
@@ -44,10 +46,21 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main() -> None:
+def _tune_memory() -> None:
+    """For the whole process, which only the command owns."""
     # Importing torch makes many lasting objects, which the collector would search again and again, and at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if sys.platform == "linux":
+        # glibc would hand each block's arrays back to the system, and fault them in again for the next block.
+        # Higher thresholds raise the peak memory by a quarter.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def main() -> None:
+    _tune_memory()
     try:
         build_app()(prog_name="ppo")
     except (PpoError, OSError) as error:
