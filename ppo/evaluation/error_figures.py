@@ -7,7 +7,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ppo.evaluation.plotting import FAINT, FAMILIES, INK, RED, by_family, family, legend, logarithmic, panels, short
+from ppo.evaluation.labels import name_points
+from ppo.evaluation.plotting import (
+    FAINT,
+    FAMILIES,
+    GREY,
+    INK,
+    RED,
+    by_family,
+    family,
+    lay_out,
+    legend,
+    logarithmic,
+    panels,
+    short,
+)
 from ppo.evaluation.results import Comparison, Estimate, Result
 
 SPAN = 1e-4
@@ -56,38 +70,26 @@ def absolute(comparisons: Sequence[Comparison]) -> Figure:
 def against_cost(comparisons: Sequence[Comparison]) -> Figure:
     """Error against the time that a window takes. The line joins the models that no faster one beats."""
     figure, grid = panels([comparison.title for comparison in comparisons], 2.9)
+    named = []
     for axes, comparison in zip(grid, comparisons, strict=True):
         edge, front = _edge(comparison), list[tuple[float, float]]()
-        for result in sorted(comparison.results, key=lambda result: result.latency_ms):
-            point = result.latency_ms, max(_error(result).value, edge)
+        points = {result.model: (result.latency_ms, max(_error(result).value, edge)) for result in comparison.results}
+        for result, point in zip(comparison.results, points.values(), strict=True):
             axes.plot(*point, "o" if point[1] > edge else "v", color=_colour(result), markersize=6)
-            step = point[1] / front[-1][1] if front else 0
-            if step < 1:
+        for point in sorted(points.values()):
+            if not front or point[1] < front[-1][1]:
                 front.append(point)
-            # No point lies below and to the left of the front, so a name covers none there.
-            if step < 0.9:
-                _name(axes, result, point, "right" if step else "center", -11)
-            elif result in (comparison.results[0], comparison.first(classical=False)) or _alone(result, comparisons):
-                _name(axes, result, point, "center", 6)
-        axes.plot(*zip(*front, strict=True), drawstyle="steps-post", color=INK, linewidth=0.6, zorder=1)
+        axes.plot(*zip(*front, strict=True), drawstyle="steps-post", color=GREY, linewidth=0.6, zorder=1)
         axes.margins(0.15)
         logarithmic(axes, "x")
         logarithmic(axes, "y")
         axes.set(xlabel="milliseconds for one window", ylabel=_measure(comparison))
+        named.append((axes, points))
     legend(figure, _families(comparisons))
+    lay_out(figure)
+    for axes, points in named:
+        name_points(axes, points)
     return figure
-
-
-def _alone(result: Result, comparisons: Sequence[Comparison]) -> bool:
-    """Whether a wide panel has room for its name."""
-    others = (other.latency_ms / result.latency_ms for other in comparisons[0].results if other is not result)
-    return len(comparisons) == 1 and not any(0.6 < share < 1 / 0.6 for share in others)
-
-
-def _name(axes: Axes, result: Result, point: tuple[float, float], align: str, above: float) -> None:
-    axes.annotate(
-        short(result.model, 20), point, (0, above), textcoords="offset points", ha=align, fontsize=8, in_layout=False
-    )
 
 
 def _model_rows(comparisons: Sequence[Comparison]) -> tuple[Figure, list[Axes], dict[str, int]]:

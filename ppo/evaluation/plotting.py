@@ -123,13 +123,16 @@ def logarithmic(axes: Axes, which: Literal["x", "y"]) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
-def save(figure: Figure, pdf: Path) -> bytes:
-    """Write the figure as PDF, and return it as SVG."""
-    engine = figure.get_layout_engine()
-    if engine:
-        # Lay it out once, not in a trial drawing for each format.
+def lay_out(figure: Figure) -> None:
+    """Fix the panels' places once, and not in a trial drawing for each format."""
+    if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
+
+
+def save(figure: Figure, pdf: Path) -> bytes:
+    """Write the figure as PDF, and return it as SVG."""
+    lay_out(figure)
     with atomic(pdf) as partial:
         figure.savefig(partial, metadata={"CreationDate": None})
     svg = io.BytesIO()
