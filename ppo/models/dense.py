@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
 
 from ppo.bases.base import whole_number
 from ppo.errors import PpoError
@@ -23,6 +23,12 @@ def encoder_widths(window: int, depth: int) -> list[int]:
     return [max(1, round(width * window / PAPER_WINDOW)) for width in PAPER_WIDTHS[-depth:]]
 
 
+class _Dense(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        """Large layers pass their results on transposed, which a user's own basis or code does not expect."""
+        return super().forward(input).contiguous()
+
+
 def dense_network(widths: list[int]) -> nn.Sequential:
     """Affine maps with ReLU between them."""
     if (count := sum(inputs * outputs for inputs, outputs in pairwise(widths))) > MAX_WEIGHTS:
@@ -31,7 +37,7 @@ def dense_network(widths: list[int]) -> nn.Sequential:
             f"{MAX_WEIGHTS:,}: use a shorter window or the default model"
         )
     layers = [layer for pair in pairwise(widths) for layer in (Affine(*pair), nn.ReLU(inplace=True))]
-    return nn.Sequential(*layers[:-1])
+    return _Dense(*layers[:-1])
 
 
 def dense_multiply_adds(network: nn.Module) -> int:

@@ -4,6 +4,7 @@ from torch.nn.functional import linear
 from torch.testing import assert_close
 
 from ppo.models import affine
+from ppo.models.dense import dense_network
 
 
 @pytest.fixture(params=[False, True], ids=["mkl", "onednn"])
@@ -30,6 +31,13 @@ def test_it_is_torchs_linear_layer(layer, half):
     assert_close(ours, theirs)
     tolerance = {"rtol": 0.02, "atol": 0.05} if half else {"rtol": 1e-4, "atol": 1e-5}
     assert_close(gradients(layer, ours, inputs), gradients(layer, theirs, inputs), **tolerance)
+
+
+def test_a_network_of_them_gives_rows_in_their_usual_order(layer):
+    network, inputs = dense_network([30, 20, 30]), torch.randn(7, 30)
+    outputs = network(inputs)
+    assert outputs.is_contiguous()
+    assert_close(outputs, linear(linear(inputs, network[0].weight).relu(), network[2].weight))
 
 
 def test_each_step_reuses_the_gradients_memory(layer):
