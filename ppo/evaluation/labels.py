@@ -24,6 +24,7 @@ def name_points(axes: Axes, points: dict[str, tuple[float, float]]) -> None:
                 ha=("center", "left", "right")[across],
                 va=("center", "bottom", "top")[up],
                 fontsize=8,
+                bbox={"facecolor": "white", "edgecolor": "none", "pad": 0},  # No line strikes it through.
             )
             box = label.get_window_extent()
             if all(axes.bbox.contains(*corner) for corner in box.get_points()) and not box.count_overlaps(taken):

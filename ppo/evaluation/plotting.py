@@ -51,6 +51,7 @@ STYLE: dict[str, Any] = {
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
     "legend.frameon": False,
+    "legend.handlelength": 2.8,  # Room for the dashes beside a marker.
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
 }
@@ -103,7 +104,7 @@ def panels(titles: Sequence[str], height: float, **shared: Any) -> tuple[Figure,
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
     """Under the panels, where it hides no data."""
     labels = [short(label) for label in entries]
-    widths = [len(label) + 7 for label in labels]  # in characters, with the sample and the gap
+    widths = [len(label) + 8 for label in labels]  # in characters, with the sample and the gap
     columns = len(labels) if sum(widths) <= 120 else 120 // max(widths)
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 

@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ppo.evaluation.plotting import GREY, SERIES, by_family, legend, logarithmic, panels
+from ppo.evaluation.plotting import FAMILIES, GREY, SERIES, by_family, family, legend, logarithmic, panels
 from ppo.evaluation.results import Comparison
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import TrialRecord
 
+DASHES = ("-", "--", ":", "-.")
 Curves = dict[str, dict[str, dict[float, float]]]
 """Validation MSE by panel, by line and by abscissa."""
 
@@ -22,7 +23,7 @@ def learning_curves(run: RunFolder, comparisons: Sequence[Comparison]) -> Figure
         for result in comparison.results:
             if result.trial and not result.classical and (history := run.trial(result.trial).history()):
                 curves[comparison.title][result.model] = {point.epoch: point.val_mse for point in history}
-    figure, grid = _lines(curves, "epoch")
+    figure, grid = _lines(curves, "epoch", _kinds(comparisons))
     rivals = {comparison.title: comparison.first(classical=True) for comparison in comparisons}
     for axes, title in zip(grid, curves, strict=True):
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -42,7 +43,7 @@ def against_learning_rate(trials: Sequence[TrialRecord], comparisons: Sequence[C
         trial = record.trial
         if trial.learning_rate and record.val_mse is not None and record.state != "diverged":
             curves[titles[trial.condition.key]][trial.model.label][trial.learning_rate] = record.val_mse
-    figure, grid = _lines(_varying(curves), "learning rate")
+    figure, grid = _lines(_varying(curves), "learning rate", {r.trial.model.label: r.trial.model.name for r in trials})
     for axes in grid:
         logarithmic(axes, "x")
         logarithmic(axes, "y")
@@ -51,12 +52,14 @@ def against_learning_rate(trials: Sequence[TrialRecord], comparisons: Sequence[C
 
 def against_depth(comparisons: Sequence[Comparison]) -> Figure | None:
     curves: Curves = {comparison.title: defaultdict(dict) for comparison in comparisons}
+    kinds = {}
     for comparison in comparisons:
         for result in comparison.results:
             if result.kind[-1].isdigit() and result.val_mse is not None:
                 line = result.model.replace(result.kind, result.kind[:-1], 1)
+                kinds[line] = result.kind
                 curves[comparison.title][line][int(result.kind[-1])] = result.val_mse
-    figure, grid = _lines(_varying(curves), "mappings")
+    figure, grid = _lines(_varying(curves), "mappings", kinds)
     for axes in grid:
         axes.set_xticks([1, 2, 3])
         logarithmic(axes, "y")
@@ -67,19 +70,33 @@ def _varying(curves: Curves) -> Curves:
     return {title: lines for title, lines in curves.items() if any(len(points) > 1 for points in lines.values())}
 
 
-def _lines(curves: Curves, abscissa: str) -> tuple[Figure | None, list[Axes]]:
+def _kinds(comparisons: Sequence[Comparison]) -> dict[str, str]:
+    return {result.model: result.kind for comparison in comparisons for result in comparison.results}
+
+
+def _looks(kinds: dict[str, str]) -> dict[str, tuple[str, str]]:
+    """A colour and dashes for each line: its family's colour, as in the other figures, while the dashes suffice."""
+    colours = [FAMILIES[family(kind)] for kind in kinds.values()]
+    if max(map(colours.count, colours)) > len(DASHES):
+        colours = [SERIES[number % len(SERIES)] for number in range(len(kinds))]
+    dashes = [DASHES[colours[:number].count(colour) % len(DASHES)] for number, colour in enumerate(colours)]
+    return dict(zip(kinds, zip(colours, dashes, strict=True), strict=True))
+
+
+def _lines(curves: Curves, abscissa: str, kinds: dict[str, str]) -> tuple[Figure | None, list[Axes]]:
     if not curves:
         return None, []
     figure, grid = panels(list(curves), 2.6)
-    names = sorted({name for lines in curves.values() for name in lines}, key=lambda name: by_family(name, name))
-    drawn = {}
+    names = sorted({name for lines in curves.values() for name in lines}, key=lambda name: by_family(kinds[name], name))
+    looks, drawn = _looks({name: kinds[name] for name in names}), {}
     for axes, lines in zip(grid, curves.values(), strict=True):
         for name, points in lines.items():
-            turn, colour = divmod(names.index(name), len(SERIES))
+            colour, dashes = looks[name]
             (drawn[name],) = axes.plot(
                 *zip(*sorted(points.items()), strict=True),
-                color=SERIES[colour],
-                linestyle=("-", "--", ":", "-.")[turn % 4],
+                color=colour,
+                linestyle=dashes,
+                markersize=3,
                 marker="o" if len(points) <= 12 else "",
             )
         axes.set(xlabel=abscissa, ylabel="validation MSE")
