@@ -7,6 +7,8 @@ import pytest
 import soundfile
 
 from ppo import load
+from ppo.runs.folder import RunFolder
+from ppo.runs.state import driving
 from tests.signals import tones
 
 
@@ -36,6 +38,14 @@ def test_every_kind_of_data_trains_a_filter_that_helps(ppo, tmp_path, mode):
     signal = tones(1, seed=5)[0].samples
     hiss = 0.4 * np.random.default_rng(7).normal(size=len(signal))
     assert np.var(load(tmp_path / "run/model.safetensors")(signal + hiss) - signal) < hiss.var() / 3
+
+
+def test_a_folder_in_use_is_refused_before_anything_is_written(ppo, tmp_path):
+    run = RunFolder(tmp_path / "run")
+    with driving(run):
+        done = ppo("train", write(tmp_path / "clean", tones()), "-o", run.path, "--noise", "white")
+    assert done.returncode == 1 and "in use by process" in done.stderr
+    assert [path.name for path in run.path.iterdir()] == ["drivers"]
 
 
 def test_bad_input_gets_one_line_that_names_the_cause(ppo, tmp_path):
