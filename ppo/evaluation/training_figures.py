@@ -23,7 +23,7 @@ def learning_curves(run: RunFolder, comparisons: Sequence[Comparison]) -> Figure
         for result in comparison.results:
             if result.trial and not result.classical and (history := run.trial(result.trial).history()):
                 curves[comparison.title][result.model] = {point.epoch: point.val_mse for point in history}
-    figure, grid = _lines(curves, "epoch", _kinds(comparisons))
+    figure, grid = _lines(curves, "epoch", {model.label: model.name for model in run.study.contenders})
     rivals = {comparison.title: comparison.first(classical=True) for comparison in comparisons}
     for axes, title in zip(grid, curves, strict=True):
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -68,10 +68,6 @@ def against_depth(comparisons: Sequence[Comparison]) -> Figure | None:
 
 def _varying(curves: Curves) -> Curves:
     return {title: lines for title, lines in curves.items() if any(len(points) > 1 for points in lines.values())}
-
-
-def _kinds(comparisons: Sequence[Comparison]) -> dict[str, str]:
-    return {result.model: result.kind for comparison in comparisons for result in comparison.results}
 
 
 def _looks(kinds: dict[str, str]) -> dict[str, tuple[str, str]]:

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from ppo.inference.blocks import joined
 from ppo.inference.level import measure
 from ppo.inference.parallel import in_order
 from ppo.models.base import Model, Pair
@@ -20,7 +21,7 @@ def predict(model: Model, noisy: Tensor, scaling: Scaling) -> Tensor:
     if model.window or not noisy.is_cpu:
         return _predict(model, scaling, noisy)
     groups = noisy.split(max(_GROUP_SAMPLES // noisy.shape[1], 1))
-    return torch.cat(list(in_order(partial(_predict, model, scaling), groups, groups[0].numel())))
+    return joined(list(in_order(partial(_predict, model, scaling), groups, groups[0].numel())), 0)
 
 
 @torch.no_grad()

@@ -107,12 +107,9 @@ def runs(folder: Path, repeats: int) -> None:
     for windows in (250, 25_000):
         made = prepare_run(study, generated(windows, PAPER_WINDOW), folder / str(windows))
         train_run(made)
-        command = partial(partial, run, sys.executable, "-m", "ppo")
-        best = command("best", made.path, "-o", folder / "best.safetensors")
-        taken = medians(
-            repeats, evaluate=command("evaluate", made.path), report=command("report", made.path), best=best
-        )
-        print_row([f"{windows:,} windows", *taken.values()])
+        options = {"evaluate": [], "report": [], "best": ["-o", folder / "best.safetensors"]}
+        work = {name: partial(run, sys.executable, "-m", "ppo", name, made.path, *options[name]) for name in options}
+        print_row([f"{windows:,} windows", *medians(repeats, **work).values()])
 
 
 def main() -> None:

@@ -118,16 +118,16 @@ class Adaptive(Model):
         return (coefficients * given.conj() / given.abs().square().clamp_min(1e-30)).mT
 
     def _last_pass(self, noisy: Tensor, own: slice | None = None) -> tuple[Tensor, Tensor]:
-        """With `own`, each pass works only on the samples that can still reach those."""
+        """Each pass works only on the samples that can still reach `own`, by default all."""
+        own = own or slice(0, noisy.shape[1])
         level, estimate, start = LocalLevel.of(noisy, self.cell), None, 0
         # On validation data, training through the features helps the tonal ladder and harms the one that sees phase.
         deep = not (self.training and any(shape and shape.phase for shape in self.shapes))
         for one, shape, margin in zip(self.passes, self.shapes, self.margins, strict=True):
-            if own:
-                seen = _widened(own, margin)
-                kept, start = slice(seen.start - start, seen.stop - start), seen.start
-                noisy, level = noisy[:, kept], level.after(kept.start)
-                estimate = None if estimate is None else estimate[:, kept]
+            seen = _widened(own, margin)
+            kept, start = slice(seen.start - start, seen.stop - start), seen.start
+            noisy, level = noisy[:, kept], level.after(kept.start)
+            estimate = None if estimate is None else estimate[:, kept]
             result = one(noisy, estimate, level, deep)
             if not shape:
                 noisy = result

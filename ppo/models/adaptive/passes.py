@@ -107,7 +107,7 @@ class SamplePass(nn.Module):
 
     def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, deep: bool) -> Tensor:
         """The signal for later passes to work on."""
-        gain = level.inverse.sqrt()[..., None].expand(-1, -1, level.cell).flatten(1)[:, : signal.shape[1]]
+        gain = level.inverse.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
         x, s = signal * gain, estimate * gain
         powers = torch.stack([x, s, x - s]).square().add_(1e-3)
         features = torch.cat([_decades(powers), (2 * x * s / (powers[0] + powers[1]))[None]]).flatten(1)
