@@ -260,12 +260,24 @@ def sweeps(random: Generator) -> np.ndarray:
             total += scale(random, 0.1, 1) * swell * np.sin(2 * np.pi * (phase + random.random()))
         return total
     duration = scale(random, 300, LENGTH)
-    for start in random.integers(-int(duration / 2), LENGTH, int(LENGTH / duration * random.uniform(0.7, 1.5)) + 2):
-        length, power = int(duration * scale(random, 0.6, 1.5)), random.choice([1, 0.1, -0.5, -1])
-        frequency = np.linspace(*(scale(random, 1 / length, 0.45) ** power for _ in range(2)), length) ** (1 / power)
-        swell = np.hanning(length) ** random.uniform(0.1, 1) * scale(random, 0.3, 1)
+    for start in random.integers(-int(duration / 2), LENGTH, int(LENGTH / duration * scale(random, 0.7, 3)) + 2):
+        length, power = int(duration * scale(random, 0.6, 1.5)), random.choice([1, 1, 0.1, -0.5, -1])
+        ends = random.permutation([scale(random, 1 / length, 0.49), scale(random, 0.02, 0.49)])
+        frequency = np.linspace(*ends**power, length) ** (1 / power)
+        swell = np.hanning(length) ** scale(random, 0.02, 1) * scale(random, 0.3, 1)
         add(total, start, swell * np.sin(2 * np.pi * np.cumsum(frequency)))
     return total
+
+
+def cycles(random: Generator) -> np.ndarray:
+    """An oscillation of any wave shape whose pace and size wander, as of a pulse, a gait or a machine."""
+    period, orders = scale(random, 8, 1200), np.arange(1, 25)
+    orders = orders[orders < 0.4 * period]
+    shape = random.normal(size=(len(orders), 2)) @ [1, 1j] * orders ** -random.uniform(0.8, 3)
+    other = shape * np.exp(scale(random, 0.01, 0.5) * random.normal(size=(len(orders), 2)) @ [1, 1j])
+    pace, size = (scale(random, 0.003, 0.3) * wander(random, LENGTH, period * scale(random, 1, 20)) for _ in range(2))
+    total = harmonics(np.exp(pace) / period, shape, other) * np.exp(size)
+    return total + scale(random, 0.01, 1) * wander(random, LENGTH, period * scale(random, 1, 10))
 
 
 def process(random: Generator) -> np.ndarray:
@@ -279,7 +291,7 @@ def process(random: Generator) -> np.ndarray:
     return total * np.exp(random.uniform(0, 0.3) * wander(random, LENGTH, scale(random, 300, 4000)))
 
 
-FAMILIES = {music: 4.5, speech: 3, beats: 4, pieces: 3, digital: 1, peaks: 2, bursts: 2, sweeps: 1.5, process: 2}
+FAMILIES = {music: 9, speech: 6, beats: 8, pieces: 6, digital: 2, peaks: 5, bursts: 4, sweeps: 4, cycles: 3, process: 4}
 """With their weights in the draw."""
 
 
@@ -290,7 +302,7 @@ def draw(random: Generator) -> np.ndarray:
     signal = unit(first(random))
     if random.random() < 0.15:
         signal += scale(random, 0.05, 1) * unit(second(random))
-    if random.random() < 0.15:
+    if random.random() < 0.22:
         mirrored = np.r_[signal, signal[::-1]]
         tilt = np.maximum(rfftfreq(2 * LENGTH), 1e-3) ** random.uniform(0.2, 0.7)
         signal = irfft(rfft(mirrored) * tilt)[:LENGTH]

@@ -15,13 +15,15 @@ _INVERSE_POWER = 1 / 9
 """It puts the noise a little below the middle of the features' range."""
 _ERROR_FLOOR = 3e-3
 """Of the noise's power. An error below this is not worth lowering."""
+_FRAMES = (512, 2048, 32, 128, 1024, 8, 256, 16)
+_EXITS, _EXIT_WEIGHT = 4, 0.04
 
 
 class General(Adaptive):
     """A non-blind denoiser: its input is scaled so that the noise has unit variance.
 
     So it need not guess the noise level from what it sees, which would take a noise-like signal for noise. It has
-    frames from 16 to 2,048 samples, since the signal's time scale is not known.
+    frames from 8 to 2,048 samples, since the signal's time scale is not known.
     """
 
     study_keys = ()
@@ -33,16 +35,26 @@ class General(Adaptive):
         self.normalisation = RecordingLevel(unit="noise")
         self.through_features = False
         # Resampling and equalising would blur the sharp edges that it must learn to keep.
-        self.recipe = replace(self.recipe, crop=8192, batch_size=6, augment=False)
+        self.recipe = replace(
+            self.recipe, learning_rate=0.006, crop=8192, batch_size=6, augment=False, mixed_precision=True
+        )
 
     def stages_for(self, frames: Frames | None = None) -> Stages:
-        wide = [in_bands(frame).model_copy(update={"dilation": 3}) for frame in (512, 2048, 128)]
-        return wide[0], as_one_band(32), wide[1], wide[2], as_one_band(16)
+        return tuple(
+            in_bands(frame, width=32) if frame > 32 else as_one_band(frame, width=64 if frame > 8 else 32)
+            for frame in _FRAMES
+        )
 
     def local_level(self, noisy: Tensor) -> LocalLevel:
         return LocalLevel(noisy.new_full((len(noisy), -(-noisy.shape[1] // self.cell)), _INVERSE_POWER), self.cell)
 
     @each_channel
     def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:
-        """The mean logarithm of the crops' errors, so that a decibel counts alike on easy and on hard signals."""
-        return (distance(self(noisy), target) + _ERROR_FLOOR).log().mean()
+        """The mean logarithm of the crops' errors, so that a decibel counts alike on easy and on hard signals.
+
+        The first stages' own estimates count a little too, so that they can be used without the rest.
+        """
+        estimates: list[Tensor] = []
+        last = self.basis.inverse(self._last_stage(noisy, estimates=estimates)[0], noisy.shape[1])
+        own, *early = ((distance(one, target) + _ERROR_FLOOR).log().mean() for one in (last, *estimates[:_EXITS]))
+        return own + _EXIT_WEIGHT * sum(early)

@@ -81,7 +81,7 @@ def in_bands(frame: int, width: int = 24, layers: int = 2) -> StageConfig:
     return StageConfig(frame=frame, bins_per_band=min(8, frame // 2), width=width, layers=layers, dilation=dilation)
 
 
-def as_one_band(frame: int) -> StageConfig:
+def as_one_band(frame: int, width: int | None = None) -> StageConfig:
     """A short frame as one band: in effect a network on the waveform, with a long receptive field."""
-    width = {16: 32, 32: 48, 64: 64}[frame]
+    width = width or {16: 32, 32: 48, 64: 64}[frame]
     return StageConfig(frame=frame, bins_per_band=frame // 2, width=width, layers=4, dilation=3, phase=True)

@@ -155,8 +155,13 @@ class Adaptive(Model):
         """What the networks' features are relative to."""
         return LocalLevel.of(noisy, self.cell)
 
-    def _last_stage(self, noisy: Tensor, part: slice | None = None) -> tuple[Tensor, Tensor]:
-        """Run all stages. Each works only on the samples that can still reach `part`, by default the whole signal."""
+    def _last_stage(
+        self, noisy: Tensor, part: slice | None = None, estimates: list[Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Run all stages. Each works only on the samples that can still reach `part`, by default the whole signal.
+
+        The earlier stages' estimates are appended to `estimates`.
+        """
         part = part or slice(0, noisy.shape[1])
         level, estimate, start = self.local_level(noisy), None, 0
         for stage, margin in zip(self.stages, self.margins, strict=True):
@@ -169,6 +174,8 @@ class Adaptive(Model):
                 noisy = result
             elif stage is not self.stages[-1]:
                 estimate = stage.basis.inverse(result[0], noisy.shape[1])
+                if estimates is not None:
+                    estimates.append(estimate)
         return result
 
 

@@ -113,4 +113,5 @@ class MaskNetwork(nn.Module):
                 hidden = hidden + self.across_bands(hidden.relu())
         rows = hidden.relu().flatten(0, 2).expand(len(self.heads), -1, -1)
         outputs = torch.baddbmm(self.head_biases, rows, self.heads).view(-1, *features[0].shape)
-        return torch.cat([outputs, outputs[..., -1:]], 3).unbind()
+        # Under mixed precision only the network works in 16 bits. The masks and the signal need all of theirs.
+        return torch.cat([outputs, outputs[..., -1:]], 3).to(features[0].dtype).unbind()
