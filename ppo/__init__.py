@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ppo.inference.model_file import load
     from ppo.models.base import Model, Reach, Recipe
     from ppo.models.registry import make_model
+    from ppo.run import Run, run_study, submit_study
     from ppo.training.fit import fit
 
 __all__ = [
@@ -27,11 +28,14 @@ __all__ = [
     "Reach",
     "Recipe",
     "Recorrupted",
+    "Run",
     "Signal",
     "denoise",
     "fit",
     "load",
     "make_model",
+    "run_study",
+    "submit_study",
 ]
 
 # Imported on first use, so that `ppo --help` does not wait for torch.
@@ -44,6 +48,7 @@ _HOMES = {
     "inference.model_file": ("load",),
     "models.base": ("Model", "Reach", "Recipe"),
     "models.registry": ("make_model",),
+    "run": ("Run", "run_study", "submit_study"),
     "training.fit": ("fit",),
 }
 

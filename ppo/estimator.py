@@ -20,7 +20,7 @@ from ppo.inference.filter import check_strength
 from ppo.plugins import is_plugin
 from ppo.scores import mean_snr_db
 from ppo.study import Study, build_model, parse_study
-from ppo.study.schema import NOISES, NOISES_AT_AN_SNR
+from ppo.study.noise import NOISES, NOISES_AT_AN_SNR
 from ppo.training.budget import minutes_for
 from ppo.training.fit import fit, seeded
 
@@ -100,10 +100,13 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             clean if self.paired_ else given, self.rate, noisy=given if self.paired_ else None, groups=groups
         )
         study = self._study({"kind": "pairs", "path": "memory"} if self.paired_ else self._noise(), given.size)
+        if study.spaces[0].size > 1:
+            raise PpoError("a Denoiser takes one value for each of its model's settings: to sweep them, use a study")
         trial, dataset = study.grid()[0], in_memory([signal], study.data, study.seed)
         with seeded(study.seed):
             model = build_model(trial.model, dataset.window, "level")
-        self.filter_ = fit(model, dataset, objective_for(study.noises[0]), seed=study.seed, **dict(study.training))
+        training: dict[str, Any] = dict(study.training_of(trial), learning_rate=trial.learning_rate, seed=study.seed)
+        self.filter_ = fit(model, dataset, objective_for(study.noises[0]), **training)
         self.filter_.provenance |= {"trial": trial.model_dump(mode="json"), "study": study.model_dump(mode="json")}
         self.notes_ = [*dataset.summary.notes, *filter(None, [self.filter_.model.normalisation.note])]
         for note in notes_on_clean_data(dataset) if study.noises[0].has_clean else ():

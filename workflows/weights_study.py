@@ -100,7 +100,7 @@ def run_study(study: Study, out: Path) -> dict[str, Finding]:
     noisy, clean = (torch.cat([getattr(batch, side)[:, 0] for batch in batches]) for side in ("noisy", "clean"))
     trials = {record.trial.model.label: record.trial for record in run.chosen()}
     window, snr_db = run.record.data.window, condition.noise.snr_db[0]
-    learned = [model.label for model in study.contenders if model.learns and model.label in trials]
+    learned = [space.label for space in study.spaces if space.model.learns and space.label in trials]
     filters = {label: model_file.load(run.trial(trials[label].id).model) for label in learned}
     filters[REFERENCE] = fixed(ideal_weights(np.fft.rfftfreq(window, 1 / RATE_HZ), snr_db))
     return {label: examine(loaded, noisy, clean, window, snr_db) for label, loaded in filters.items()}

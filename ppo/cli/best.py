@@ -24,7 +24,7 @@ def best(
     """Write a run's best model, by validation, as one file. Works while the run goes on."""
     from contextlib import nullcontext
 
-    from ppo.runs.best import best_of_groups, group_of
+    from ppo.runs.best import best_of_groups
     from ppo.runs.folder import RunFolder
     from ppo.runs.remote import RemoteRun, remote_run, split_host
 
@@ -38,7 +38,7 @@ def best(
         records = best_of_groups(run, model, noise, scaling)
         for record in records if every else records[:1]:
             trial = record.trial
-            target = out / f"{group_of(trial)}{suffix}" if every else out
+            target = out / f"{trial.row}{suffix}" if every else out
             if isinstance(run, RemoteRun):
                 run.copy_model(trial.id)
             _write(run.trial(trial.id).model, target, suffix == ".ckpt")

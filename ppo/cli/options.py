@@ -48,7 +48,7 @@ def noise_spec(
 
     from ppo.plugins import is_plugin
     from ppo.settings import first_problem
-    from ppo.study.schema import NOISES, NoiseSpec
+    from ppo.study.noise import NOISES, NoiseSpec
 
     if [noise is not None, noisy is not None, noisy_only].count(True) != 1:
         raise PpoError("say what the noise is, with one of --noise KIND|PATH, --noisy PATH and --noisy-only")

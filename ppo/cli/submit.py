@@ -13,7 +13,7 @@ def submit(
     site: Annotated[str, typer.Option(envvar="PPO_SITE", help="A site profile, by name or as a file.")] = "generic",
     dry_run: DryRun = False,
 ) -> None:
-    """Check a study and its data, then queue the sweep on a Slurm cluster. Submit it again to resume."""
+    """Check a study and its data, then queue the sweep on a Slurm cluster. Submit it again to resume or grow it."""
     import shlex
 
     from ppo.runs.folder import RunFolder
@@ -26,7 +26,7 @@ def submit(
     if dry_run:
         from ppo.sweep.estimate import describe
 
-        print(describe(job.study, data, job.machines()))
+        print(describe(job.study, data, job.run, job.machines()))
         print(f"\nThe command, and the script on its input:\n\n{shlex.join(job.command)}\n\n{job.script}", end="")
         return
     run = shlex.quote(str(out))

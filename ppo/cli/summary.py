@@ -10,7 +10,7 @@ from rich.text import Text
 from ppo.errors import printable
 from ppo.evaluation.comparison import evaluate_run
 from ppo.evaluation.results import Comparison
-from ppo.evaluation.verdict import shown, verdict
+from ppo.evaluation.verdict import margins, over_seeds, shown, verdict
 from ppo.runs.folder import RunFolder
 
 COLUMNS = {
@@ -36,7 +36,7 @@ def finish(run: RunFolder) -> None:
 
     # Any code that the study names has already run, in training.
     show(evaluate_run(run, trust_code=True))
-    print(f"Results: {run.results}\nReport:  {write_report(run)}")
+    print(f"Results: {run.results}\nTrials:  {run.trial_table}\nReport:  {write_report(run)}")
 
 
 def show(comparisons: Iterable[Comparison]) -> None:
@@ -48,12 +48,19 @@ def show(comparisons: Iterable[Comparison]) -> None:
         columns = {name: COLUMNS[name] for name in names if getattr(results[0], name) is not None}
         if "val_mse" in columns and results[0].val_snr_db is not None:
             columns = {"val_snr_db": ("val. score", "z.2f")} | columns
+        if any(result.seeds > 1 for result in results):  # to make room
+            columns.pop("si_sdr_db", None)
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         table.add_column("model", overflow="fold")
         for heading, _ in columns.values():
             table.add_column(heading, justify="right", no_wrap=True)
+        repeated = any(result.seeds > 1 for result in results)
+        if repeated:
+            table.add_column("over seeds", justify="right", no_wrap=True)
+        in_db = comparison.has_clean and comparison.score == "snr"
         for result in results:
-            cells = (shown(getattr(result, name), form) for name, (_, form) in columns.items())
+            cells = [shown(getattr(result, name), form) for name, (_, form) in columns.items()]
+            cells += [over_seeds(result, "z.2f" if in_db else ".3g")] * repeated
             table.add_row(
                 Text(printable(result.model) + " (diverged later)" * result.diverged),
                 *cells,
@@ -61,8 +68,11 @@ def show(comparisons: Iterable[Comparison]) -> None:
             )
         print(f"\n{printable(comparison.title)}")
         console.print(table)
-        if ranked:
-            print(f"{printable(str(verdict(comparison)))}\n{comparison.intervals}")
+        if repeated:
+            figure = "mean SNR" if in_db else "evaluation MSE"
+            print(f"Over seeds: the mean and standard deviation of the {figure}. The rest is of the best seed.")
+        if lines := [str(verdict(comparison))] if ranked else margins(comparison):
+            print(*map(printable, lines), comparison.intervals, sep="\n")
         if results[0].note:
             print(f"Note on {printable(results[0].model)}: {results[0].note}.")
         if not comparison.has_clean:

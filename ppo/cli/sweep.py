@@ -14,16 +14,19 @@ if TYPE_CHECKING:
 
 
 def sweep(study: StudyName, data: DataPath, out: RunPath, dry_run: DryRun = False) -> None:
-    """Train a study's trials with Ray Tune, then evaluate them and write the report. Run it again to resume."""
+    """Train a study's trials with Ray Tune, then evaluate them and write the report. Run it again to resume,
+    or with more in the study to grow the run.
+    """
     from ppo.study import load_study
     from ppo.sweep.driver import run_sweep
     from ppo.sweep.pausing import Paused
 
     settings = load_study(study)
     if dry_run:
+        from ppo.runs.folder import RunFolder
         from ppo.sweep.estimate import describe, this_machine
 
-        print(describe(settings, data, [this_machine()]))
+        print(describe(settings, data, RunFolder(out), [this_machine()]))
         return
     progress = _Progress()
 
@@ -100,6 +103,7 @@ def _news(run: "RunFolder") -> list[str]:
     live, news = Live(run), list(run.record.data.notes)
     if slots := fetch(live.slots, Slots):
         news.append(f"Running {slots}.")
+    news += live.told()
     if live.pause.exists():
         news.append("Pausing: each trial saves after its epoch." + " Ctrl-C again stops at once." * sys.stdout.isatty())
     return news

@@ -23,7 +23,9 @@ def train(
         bool, typer.Option("--noisy-only", help="DATA is noisy, and there is no clean copy.")
     ] = False,
     noise_clip: Annotated[Path | None, typer.Option(help="With --noisy-only: a recording of the noise alone.")] = None,
-    model: Annotated[str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, or a classical filter.")] = "default",
+    model: Annotated[
+        str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, a baseline, or FILE.py:CLASS.")
+    ] = "default",
     epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
     minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {TRAIN_MINUTES}]")] = None,
     rate: WorkingRate = None,
@@ -36,6 +38,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train one filter on your recordings, and compare it with tuned classical filters."""
+    from ppo.plugins import is_plugin
     from ppo.study import parse_study
 
     reading = {"rate_hz": rate, "columns": column_names(columns), "axis": axis, "highpass_hz": highpass}
@@ -45,7 +48,7 @@ def train(
             "seed": seed,
             "data": reading | {"window": window},
             "noises": [noise_spec(noise, snr, noisy, noisy_only, noise_clip)],
-            "models": [model.lower()],
+            "models": [model if is_plugin(model) else model.lower()],
             "learning_rates": [] if learning_rate is None else [learning_rate],
             "training": {
                 "epochs": epochs,

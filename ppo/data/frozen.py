@@ -12,7 +12,7 @@ from ppo.data.dataset import BLOCK, Dataset
 from ppo.data.objectives import Objective
 from ppo.sampling import evenly_spaced
 from ppo.settings import Scaling
-from ppo.study.schema import slug
+from ppo.study.fields import slug
 
 MOST_SCORED = {"validation": 2**21, "evaluation": 2**23}
 """Samples in a frozen set. The paper's split is never thinned."""

@@ -68,6 +68,7 @@ class NoisyData(LightningDataModule):
         if recipe.crop:
             roomy = max(2 ** int(np.log2(typical / 1.5)), 16)  # leaves room to vary its place and speed
             self.crop = min(roomy if typical > dataset.window else typical, recipe.crop)
+        self._needs_two = any(isinstance(layer, torch.nn.BatchNorm1d) for layer in model.modules())
         self.batch_size, self.steps = self._batches(recipe)
         self._whole_recordings = self._joins_up and (self.crop or dataset.window) == typical
         self._lengths = [self.crop]
@@ -83,6 +84,9 @@ class NoisyData(LightningDataModule):
     def train_dataloader(self) -> "_Epochs":
         return _Epochs(self)
 
+    def single_batches(self) -> "_SingleBatches":
+        return _SingleBatches(self)
+
     def epoch(self, number: int) -> Iterator[Pair]:
         generator = seeds.generator(self.seed, "epoch", number, device=self.device)
         batch_samples = self.batch_size * self.indices.shape[1] * (self.crop or self.dataset.window)
@@ -97,7 +101,7 @@ class NoisyData(LightningDataModule):
                     yield noisy[..., :length], target[..., :length]
                 return
             order = torch.randperm(len(pool.windows.signal), generator=generator, device=self.device)
-            for rows in order.split(chunk * self.batch_size):
+            for rows in order[: self._usable(len(order))].split(chunk * self.batch_size):
                 batch = pool.take(rows, generator, self.objective.needs_partners)
                 yield self._normalised(self.objective.pair(batch, generator), batch, generator)
 
@@ -106,12 +110,16 @@ class NoisyData(LightningDataModule):
         samples = self.indices.size * self.dataset.window
         if not self.crop:
             size = recipe.batch_size or _BATCH_WINDOWS
-            return size, -(-len(self.indices) // size)
+            return size, -(-self._usable(len(self.indices), size) // size)
         crop_samples = self.crop * self.indices.shape[1]
         size = recipe.batch_size or max(min(_BATCH_CROP_SAMPLES, 4 * samples) // crop_samples, 2)
         # Long enough for validation to cost little, and short enough for it to happen often.
         validated = scored_windows(self.dataset, "validation").size * self.dataset.window
         return size, max(min(max(samples, 8 * validated), 2**24) // (size * crop_samples), 20)
+
+    def _usable(self, windows: int, size: int | None = None) -> int:
+        """Batch normalisation cannot train on a last batch of one window."""
+        return windows - (self._needs_two and windows > 1 and windows % (size or self.batch_size) == 1)
 
     def _normalised(self, pair: Pair, batch: Batch, generator: Generator) -> Pair:
         """From the data set's units, in which the clean recording has mean 0 and level 1, to the model's own."""
@@ -168,3 +176,14 @@ class _Epochs:
 
     def __iter__(self) -> Iterator[Pair]:
         return self.data.epoch(self.data.epochs_done)
+
+
+class _SingleBatches(_Epochs):
+    """One batch an item, and as many as it says, for a user's own training step."""
+
+    def __len__(self) -> int:
+        return self.data.steps
+
+    def __iter__(self) -> Iterator[Pair]:
+        for noisy, target in super().__iter__():
+            yield from zip(noisy.split(self.data.batch_size), target.split(self.data.batch_size), strict=True)

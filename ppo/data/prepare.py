@@ -1,4 +1,4 @@
-"""Start a run folder, or check that an existing one belongs to this study and this data."""
+"""Start a run folder, or check that an existing one can go on with this study and this data."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,40 +16,54 @@ from ppo.runs.provenance import git_commit, versions
 from ppo.runs.records import RunRecord
 from ppo.study import Study
 
-# A run may go on elsewhere, or from data that has moved; the fingerprint covers what the paths hold.
-_FREE_TO_CHANGE: dict[str, Any] = {
-    "name": True,
-    "resources": True,
-    "training": {"device", "checkpoint_seconds"},
-    "noises": {"__all__": {"path"}},
-}
+# The fingerprint covers what the paths of noises hold, so those may move.
+_MAKES_THE_DATA_SET: dict[str, Any] = {"seed": True, "data": True, "scalings": True, "score": True, "noises": True}
+_MAY_MOVE = {"noises": {"__all__": {"path"}}}
+
+
+def continuing(study: Study, data: Data, run: RunFolder) -> Study:
+    """The study as an existing run would take it. Raises if its results could not be compared with the run's."""
+    if run.record.format_version == 1:  # Its trials were ranked by MSE, and later ones must compare with them.
+        study = study.model_copy(update={"score": run.study.score})
+    old, new = (one.model_dump(include=_MAKES_THE_DATA_SET, exclude=_MAY_MOVE) for one in (run.study, study))
+    old["noises"], new["noises"] = ([old["noises"], _keys(run.study)], [new["noises"], _keys(study)])
+    if changed := [key for key in new if old[key] != new[key]]:
+        raise PpoError(
+            f"{run.path} holds a run with other {' and '.join(changed)} settings, so results would not compare: "
+            "choose a new folder"
+        )
+    before, now = run.study.training, study.training
+    if now.most_epochs < before.most_epochs or now.seconds < before.seconds:
+        raise PpoError(
+            f"{run.path} holds a run with other training settings, {before.description}, and training can only "
+            "grow longer: ask for at least that, or choose a new folder"
+        )
+    if run.record.fingerprint != _fingerprint(study, data):
+        raise PpoError(f"{run.path} holds a run on other data, or the files have changed: choose a new folder")
+    return study
 
 
 def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
+    """Only for whoever holds the folder."""
     run = RunFolder(out)
-    noise_files = [noise.path for noise in study.noises if noise.path and isinstance(data, Path)]
     if run.record_file.exists():
-        if run.record.format_version == 1:  # Its trials were ranked by MSE, and later ones must compare with them.
-            study = study.model_copy(update={"score": run.study.score})
-        old, new = (settings.model_dump(exclude=_FREE_TO_CHANGE) for settings in (run.study, study))
-        old["noises"], new["noises"] = ([old["noises"], _keys(run.study)], [new["noises"], _keys(study)])
-        if changed := [key for key in new if old[key] != new[key]]:
-            raise PpoError(f"{out} holds a run with other {' and '.join(changed)} settings: choose a new folder")
-        if run.record.fingerprint != fingerprint([data, *noise_files]):
-            raise PpoError(f"{out} holds a run on other data, or the files have changed: choose a new folder")
+        study = continuing(study, data, run)
         if not run.dataset.exists() and write_dataset(study, data, run.dataset).hash != run.record.data.hash:
             run.dataset.unlink()
             raise PpoError(f"{run.dataset} is missing and comes out differently here: choose a new folder")
         if run.study != study:
+            for stored in run.trials():  # Those of format version 1 take some of their settings from the old study.
+                if stored != (folder := run.trial(stored.trial.id)).read():
+                    folder.write(stored)
             write_text(run.record_file, run.record.model_copy(update={"study": study}).model_dump_json(indent=1))
         return RunFolder(out)
     if isinstance(data, Path) and run.path.resolve() == data.resolve():
         raise PpoError(f"{out} is the data itself: choose another folder for the run")
-    for taken in (run.results, run.by_recording, run.report, run.model, run.dataset):
+    for taken in (run.results, run.by_recording, run.trial_table, run.report, run.model, run.dataset):
         if taken.exists() and not (taken == run.dataset and _is_a_data_set(taken)):
             raise PpoError(f"{out} is not a run folder, and a run would replace its {taken.name}: choose a new folder")
     run.dataset.unlink(missing_ok=True)  # of an attempt that was killed; inside the data, it would be read as data
-    checksum = fingerprint([data, *noise_files])
+    checksum = _fingerprint(study, data)
     summary = write_dataset(study, data, run.dataset)
     record = RunRecord(
         study=study,
@@ -62,6 +76,10 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
     )
     write_text(run.record_file, record.model_dump_json(indent=1))
     return run
+
+
+def _fingerprint(study: Study, data: Data) -> str:
+    return fingerprint([data, *(noise.path for noise in study.noises if noise.path and isinstance(data, Path))])
 
 
 def _keys(study: Study) -> list[str]:

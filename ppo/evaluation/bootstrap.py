@@ -61,8 +61,13 @@ class Bootstrap:
         value = float(metric(*(column.sum() for column in columns)))
         if not np.isfinite(value):
             return None
-        if self._counts.shape[1] < ENOUGH:
+        if (again := self.draws(metric, *columns)) is None:
             return Estimate(value, None, None)
-        again = metric(*(self._counts @ np.bincount(self._unit, column) for column in columns))
         low, high = np.nanpercentile(again, [2.5, 97.5])
         return Estimate(value, float(low), float(high))
+
+    def draws(self, metric: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray | None:
+        """The metric in each draw. None if there is too little to resample."""
+        if self._counts.shape[1] < ENOUGH:
+            return None
+        return metric(*(self._counts @ np.bincount(self._unit, column) for column in columns))

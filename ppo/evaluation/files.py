@@ -3,16 +3,20 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ppo.data.dataset import Dataset
 from ppo.data.store import write_dataset
 from ppo.errors import PpoError
 from ppo.evaluation.results import Comparison
 from ppo.evaluation.scoring import Scorer
+from ppo.evaluation.trials import filters_of, scorer_of
 from ppo.inference import model_file
+from ppo.inference.filter import Filter
 from ppo.models.registry import entry_of
 from ppo.runs.folder import RunFolder
 from ppo.study import Study
+from ppo.study.fields import short
 
 
 def evaluate_files(
@@ -41,8 +45,36 @@ def evaluate_files(
                 ) from error
         scorer = Scorer(Dataset(store), study.conditions[0], study.score)
         for label, loaded in filters.items():
-            scorer.add(label, loaded, kind=entry_of(loaded.model).architecture, classical=not loaded.model.learns)
+            scorer.add(label, loaded, **_kind(loaded))
         return scorer.comparison(ranked=False), summary.notes
+
+
+def evaluate_on_run(paths: Sequence[Path], run: RunFolder, *, trust_code: bool = False) -> list[Comparison]:
+    """On a run's own frozen evaluation sets. A run folder stands for its best learned model, with all its seeds."""
+    comparisons = []
+    for condition in run.study.conditions:
+        scorer, count = scorer_of(run, condition), 0
+        for path in dict.fromkeys(paths):
+            if path.is_dir():
+                own = [seeds for seeds in RunFolder(path).choices() if seeds[0].trial.condition.key == condition.key]
+                if not (seeds := min(own, key=lambda seeds: not seeds[0].trial.model.learns, default=None)):
+                    continue
+                label, filters = f"{path}: {seeds[0].trial.model.label}", filters_of(RunFolder(path), seeds, trust_code)
+            else:
+                label, filters = str(path), iter([model_file.load(path, trust_code=trust_code)])
+            loaded, count = next(filters), count + 1
+            if loaded.provenance.get("data_hash") != run.record.data.hash:
+                raise PpoError(
+                    f"{path} was trained on another data set than {run.path}, and may have seen its evaluation part: "
+                    "compare on recordings that neither has seen, with --data and --noise"
+                )
+            scorer.add(label, loaded, filters, **_kind(loaded))
+        comparisons += [scorer.comparison(ranked=False)] if count else []
+    return comparisons
+
+
+def _kind(loaded: Filter) -> dict[str, Any]:
+    return {"kind": short(entry_of(loaded.model).architecture), "classical": not loaded.model.learns}
 
 
 def _files(path: Path, alone: bool) -> list[tuple[str, Path]]:

@@ -15,8 +15,11 @@ from ppo.evaluation.example_views import before_and_after, clips
 from ppo.evaluation.plotting import FAMILIES, family, save, styled
 from ppo.evaluation.recordings import MOST_ROWS, spread
 from ppo.evaluation.results import NOT_AVAILABLE, Example
-from ppo.evaluation.verdict import interval, shown, verdict
+from ppo.evaluation.verdict import interval, over_seeds, shown, verdict
 from ppo.runs.folder import RunFolder
+from ppo.study.fields import slug
+
+_FILE_NAMES = {"learning_rate": "learning-rates", "depth": "depth"}
 
 
 def write_report(run: RunFolder, *, trust_code: bool = False) -> Path:
@@ -39,8 +42,10 @@ def write_report(run: RunFolder, *, trust_code: bool = False) -> Path:
             "absolute": picture("absolute-errors", error_figures.absolute(comparisons)),
             "cost": picture("cost", error_figures.against_cost(comparisons)),
             "curves": picture("learning-curves", training_figures.learning_curves(run, comparisons)),
-            "rates": picture("learning-rates", training_figures.against_learning_rate(trials, comparisons)),
-            "depth": picture("depth", training_figures.against_depth(comparisons)),
+        }
+        axes = {
+            name.replace("_", " "): picture(_FILE_NAMES.get(name) or f"axis-{slug(name)}", figure)
+            for name, figure in training_figures.against_axes(trials, comparisons).items()
         }
         examples = [
             (
@@ -62,6 +67,7 @@ def write_report(run: RunFolder, *, trust_code: bool = False) -> Path:
         "shown": shown,
         "interval": interval,
         "verdict": verdict,
+        "over_seeds": over_seeds,
         "spread": spread,
         "printable": printable,
         "colour": lambda kind: FAMILIES[family(kind)],
@@ -71,6 +77,7 @@ def write_report(run: RunFolder, *, trust_code: bool = False) -> Path:
         record=run.record,
         comparisons=comparisons,
         figures=figures,
+        axes=axes,
         examples=examples,
         trials=trials,
         states=Counter(record.state for record in trials),

@@ -73,6 +73,16 @@ class Result(Record):
     """Whether its training diverged after the epoch that is scored."""
     note: str | None = None
     """What it does to a recording's offset, unless it keeps it."""
+    seeds: int = 1
+    val_mean: float | None = None
+    val_std: float | None = None
+    eval_mean: float | None = None
+    eval_std: float | None = None
+    """These four: of the study's score over the seeds. Margins are means too; all else is of the best seed."""
+    behind_first: Estimate | None = None
+    """How far it is behind the first row: in decibels or, without clean data, in MSE."""
+    tied_with: tuple[str, ...] = ()
+    """The models that it cannot be told apart from."""
 
 
 class Floor(Record):
@@ -155,7 +165,11 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_csv(path: Path, comparisons: Iterable[Comparison]) -> None:
-    write_table(path, (_row(comparison, result) for comparison in comparisons for result in comparison.results))
+    write_table(path, result_rows(comparisons))
+
+
+def result_rows(comparisons: Iterable[Comparison]) -> list[dict[str, Any]]:
+    return [_row(comparison, result) for comparison in comparisons for result in comparison.results]
 
 
 def write_table(path: Path, rows: Iterable[dict[str, Any]]) -> None:
@@ -176,6 +190,8 @@ def _row(comparison: Comparison, result: Result) -> dict[str, Any]:
             row |= zip((name, f"{name}_low", f"{name}_high"), value or (None,) * 3, strict=True)
         elif isinstance(value, dict):
             row |= {f"gain_db_{band.replace(' ', '_')}": gain for band, gain in value.items()}
+        elif isinstance(value, tuple):
+            row[name] = "; ".join(value)
         else:
             row[name] = NOT_AVAILABLE if name == "train_joules" and value is None else value
     row |= {"score": comparison.score, "data_hash": comparison.data_hash, "intervals": comparison.intervals}

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from ppo.data.frozen import Frozen, frozen_set
 from ppo.data.objectives import objective_for
 from ppo.errors import PpoError
 from ppo.evaluation.bootstrap import Bootstrap
+from ppo.evaluation.margins import Merit, may_be_zero
 from ppo.evaluation.metrics import Tally, number, ratio
-from ppo.evaluation.results import ByRecording, Comparison, Estimate, Result
+from ppo.evaluation.results import ByRecording, Comparison, Result
 from ppo.inference.filter import Filter
 from ppo.scores import decibels
 from ppo.study import Condition, Score
@@ -37,36 +38,36 @@ class Scorer:
     def __init__(self, dataset: Dataset, condition: Condition, score: Score) -> None:
         self.dataset, self.condition, self.score = dataset, condition, score
         self.has_clean = condition.noise.has_clean
-        self._scored: list[tuple[Tally, dict[str, Any]]] = []
+        self._scored: list[tuple[list[Tally], dict[str, Any]]] = []
+        """For each filter, a tally for each of its seeds."""
 
     def batches(self) -> Iterator[Frozen]:
         return frozen_set(self.dataset, objective_for(self.condition.noise), self.condition.scaling, "evaluation")
 
     @torch.no_grad()
-    def add(self, label: str, filter_: Filter, **known: Any) -> Tally:
+    def add(self, label: str, filter_: Filter, other_seeds: Iterable[Filter] = (), **known: Any) -> Tally:
         """`known` holds the fields of its Result that scoring does not give: `kind`, `classical`, those of training."""
-        tally = Tally(self.dataset.window)
-        for batch in self.batches():
-            output = denoised(filter_, batch.noisy, batch)
-            if not output.isfinite().all():
-                raise PpoError(f"{label} gives NaN or infinity on {batch.recordings[0]}: train it again")
-            tally.add(batch.noisy.numpy(), batch.clean.numpy(), output.numpy(), batch.groups, batch.recordings)
+        tally, *others = (self._tally(label, one) for one in chain([filter_], other_seeds))
         known |= {"model": label, "note": filter_.model.normalisation.note} | cost(filter_, self.dataset.window)
         if self.has_clean:
             known["clean_snr_db"] = self._clean_snr_db(filter_, tally.windows.samples.sum())
-        self._scored.append((tally, known))
+        self._scored.append(([tally, *others], known))
         return tally
 
     def comparison(self, *, ranked: bool) -> Comparison:
-        """Margins need `ranked`: without validation, there is no fair way to pick the classical rival."""
-        first = self._scored[0][0]
+        """Margins over a classical filter need `ranked`: without validation, there is no fair way to pick that one."""
+        first = self._scored[0][0][0]
         bootstrap, sums, each = Bootstrap(first.groups), first.windows, first.recordings
-        rival = next((tally for tally, known in self._scored if ranked and known["classical"]), None)
+        merits = {known["model"]: self._merit(bootstrap, seeds) for seeds, known in self._scored}
+        rival = next((seeds for seeds, known in self._scored if ranked and known["classical"]), None)
         return Comparison(
             condition=self.condition,
             score=self.score,
             data_hash=self.dataset.summary.hash,
-            results=[Result(**known, **self._errors(tally, rival, bootstrap)) for tally, known in self._scored],
+            results=[
+                Result(**known, **self._errors(seeds, rival, bootstrap), **self._among(merits, known["model"], seeds))
+                for seeds, known in self._scored
+            ],
             intervals=bootstrap.method,
             input_nmse=number(ratio(sums.noise.sum(), sums.clean.sum())) if self.has_clean else None,
             by_recording=ByRecording(
@@ -74,33 +75,61 @@ class Scorer:
                 groups=np.array(first.groups)[np.unique(first.owner, return_index=True)[1]].tolist(),
                 clean_power=each.clean / each.samples,
                 noise_power=each.noise / each.samples,
-                mse={known["model"]: tally.recordings.error / each.samples for tally, known in self._scored},
+                mse={known["model"]: seeds[0].recordings.error / each.samples for seeds, known in self._scored},
             ),
         )
 
-    def _errors(self, tally: Tally, rival: Tally | None, bootstrap: Bootstrap) -> dict[str, Any]:
-        sums = tally.windows
+    def _tally(self, label: str, filter_: Filter) -> Tally:
+        tally = Tally(self.dataset.window)
+        for batch in self.batches():
+            output = denoised(filter_, batch.noisy, batch)
+            if not output.isfinite().all():
+                raise PpoError(f"{label} gives NaN or infinity on {batch.recordings[0]}: train it again")
+            tally.add(batch.noisy.numpy(), batch.clean.numpy(), output.numpy(), batch.groups, batch.recordings)
+        return tally
+
+    def _merit(self, bootstrap: Bootstrap, seeds: list[Tally], against: str = "error") -> Merit:
+        """The SNR of the output or, against "noise", of the input, by the study's score.
+
+        A noisy target adds a constant to every MSE, so that differences hold and ratios do not.
+        """
+        if not self.has_clean:
+            return _negative_mse(bootstrap, seeds)
+        if self.score == "mse":
+            return Merit.of(bootstrap, decibels, [(one.windows.clean, getattr(one.windows, against)) for one in seeds])
+        return Merit.of(bootstrap, ratio, [(one.snr_terms(against), one.shares) for one in seeds])
+
+    def _errors(self, seeds: list[Tally], rival: list[Tally] | None, bootstrap: Bootstrap) -> dict[str, Any]:
+        tally, sums = seeds[0], seeds[0].windows
         errors: dict[str, Any] = {"eval_mse": bootstrap.estimate(ratio, sums.error, sums.samples)}
         if rival:
-            errors["margin_mse"] = bootstrap.estimate(ratio, rival.windows.error - sums.error, sums.samples)
+            errors["margin_mse"] = _negative_mse(bootstrap, seeds).lead_over(_negative_mse(bootstrap, rival))
         if not self.has_clean:
-            # A noisy target adds a constant to every MSE: differences hold, ratios do not.
             return errors
-
-        def lead(other: Tally, its_error: str) -> Estimate | None:
-            """How far this filter's output SNR is above that of the other's output or input, by the study's score."""
-            if self.score == "mse":
-                return bootstrap.estimate(decibels, getattr(other.windows, its_error), sums.error)
-            return bootstrap.estimate(ratio, tally.snr_terms("error") - other.snr_terms(its_error), tally.shares)
-
+        output, given = (self._merit(bootstrap, [tally], against) for against in ("error", "noise"))
         return errors | {
             "eval_nmse": bootstrap.estimate(ratio, sums.error, sums.clean),
-            "snr_gain_db": lead(tally, "noise") if sums.noise.any() else None,
-            "margin_db": rival and lead(rival, "error"),
+            "snr_gain_db": output.lead_over(given) if sums.noise.any() else None,
+            "margin_db": rival and self._merit(bootstrap, seeds).lead_over(self._merit(bootstrap, rival)),
             "output_snr_db": tally.output_snr_db(),
             "worst_snr_db": tally.worst_snr_db(),
             "si_sdr_db": tally.si_sdr_db(),
             "gain_by_level_db": tally.gain_by_level_db(),
+        }
+
+    def _among(self, merits: dict[str, Merit], label: str, seeds: list[Tally]) -> dict[str, Any]:
+        """How a filter stands among its own seeds, and among the other filters."""
+        own, leads = merits[label], {other: merit.lead_over(merits[label]) for other, merit in merits.items()}
+        in_db = self.has_clean and self.score == "snr"
+        scores = (
+            own.by_seed if in_db else np.array([one.windows.error.sum() / one.windows.samples.sum() for one in seeds])
+        )
+        return {
+            "seeds": len(seeds),
+            "eval_mean": number(scores.mean()),
+            "eval_std": number(scores.std(ddof=1)) if len(seeds) > 1 else None,
+            "behind_first": next(iter(leads.values())),
+            "tied_with": tuple(other for other, lead in leads.items() if other != label and may_be_zero(lead)),
         }
 
     def _clean_snr_db(self, filter_: Filter, samples: float) -> float | None:
@@ -113,6 +142,10 @@ class Scorer:
             energy += float(clean.double().square().sum())
             error += float((denoised(filter_, clean, batch) - clean).square().sum())
         return float(decibels(np.array(energy), np.array(error))) if energy else None
+
+
+def _negative_mse(bootstrap: Bootstrap, seeds: list[Tally]) -> Merit:
+    return Merit.of(bootstrap, ratio, [(-one.windows.error, one.windows.samples) for one in seeds])
 
 
 def _loud_span(signals: Tensor, length: int) -> slice:

@@ -1,5 +1,7 @@
 """Score a run's trials, and refuse any that was not trained on the run's data."""
 
+from collections.abc import Iterator
+from statistics import fmean, stdev
 from typing import Any
 
 import torch
@@ -14,21 +16,20 @@ from ppo.inference import model_file
 from ppo.inference.filter import Filter
 from ppo.models.projection import Projection
 from ppo.runs.folder import RunFolder
-from ppo.runs.records import TrialRecord
+from ppo.runs.ranking import Seeds
+from ppo.study import Condition
+from ppo.study.fields import short
 
 
 @torch.no_grad()
-def compare_trials(run: RunFolder, records: list[TrialRecord], trust_code: bool) -> Comparison:
-    """The records share a noise and a scaling, and come best first."""
-    dataset = Dataset(run.dataset)
-    _check_hash(run, str(run.dataset), dataset.summary.hash)
-    scorer = Scorer(dataset, records[0].trial.condition, run.study.score)
+def compare_trials(run: RunFolder, choices: list[Seeds], trust_code: bool) -> Comparison:
+    """The choices share a noise and a scaling, and come best first."""
+    scorer = scorer_of(run, choices[0][0].trial.condition)
     tallies, bases, shown = [], {}, dict[bool, tuple[str, Filter]]()
-    for record in records:
-        spec, path = record.trial.model, run.trial(record.trial.id).model
-        loaded = model_file.load(path, trust_code=trust_code)
-        _check_hash(run, str(path), loaded.provenance.get("data_hash"))
-        tallies.append(scorer.add(spec.label, loaded, kind=spec.name, classical=not spec.learns, **_training(record)))
+    for seeds in choices:
+        spec, filters = seeds[0].trial.model, filters_of(run, seeds, trust_code)
+        loaded = next(filters)
+        tallies.append(scorer.add(spec.label, loaded, filters, **described(seeds)))
         shown.setdefault(spec.learns, (spec.label, loaded))  # the best learned and the best classical filter
         if isinstance(loaded.model, Projection) and spec.basis:
             bases[spec.basis.label] = loaded.model.basis
@@ -38,9 +39,27 @@ def compare_trials(run: RunFolder, records: list[TrialRecord], trust_code: bool)
     return comparison
 
 
-def _training(record: TrialRecord) -> dict[str, Any]:
+def scorer_of(run: RunFolder, condition: Condition) -> Scorer:
+    dataset = Dataset(run.dataset)
+    _check_hash(run, str(run.dataset), dataset.summary.hash)
+    return Scorer(dataset, condition, run.study.score)
+
+
+def filters_of(run: RunFolder, seeds: Seeds, trust_code: bool) -> Iterator[Filter]:
+    for record in seeds:
+        loaded = model_file.load(path := run.trial(record.trial.id).model, trust_code=trust_code)
+        _check_hash(run, str(path), loaded.provenance.get("data_hash"))
+        yield loaded
+
+
+def described(seeds: Seeds) -> dict[str, Any]:
     """The fields of a Result that were recorded in training."""
+    record, scores = seeds[0], [one.score for one in seeds]
     return {
+        "kind": short(record.trial.model.name),
+        "classical": not record.trial.model.learns,
+        "val_mean": fmean(scores),
+        "val_std": stdev(scores) if len(scores) > 1 else None,
         "val_mse": record.val_mse,
         "val_snr_db": record.val_snr_db,
         "learning_rate": record.trial.learning_rate,

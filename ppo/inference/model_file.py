@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
@@ -28,6 +29,8 @@ from ppo.shipped import FILTERS
 
 MAX_DERIVED_BYTES = 2**30
 """For the tables that a model computes and does not store, such as a dense basis."""
+_NEVER_CODE = ("channels", "options", "network_options")
+"""Settings whose texts are names or a user's own values."""
 
 
 def save(path: str | Path, filter_: Filter) -> None:
@@ -36,6 +39,9 @@ def save(path: str | Path, filter_: Filter) -> None:
     tensors = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
     tensors |= {f"scaler.{name}": normalisation.pop(name) for name in ("center", "scale") if name in normalisation}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # safetensors refuses tensors that share memory, as tied weights do. The model ties them again when it is built.
+    uses = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    tensors |= {name: one.clone() for name, one in tensors.items() if uses[one.untyped_storage().data_ptr()] > 1}
     stored = {
         "format_version": FORMAT_VERSION,
         "architecture": entry_of(model).architecture,
@@ -114,17 +120,18 @@ def _model(stored: dict[str, Any], tensors: dict[str, Tensor], path: Path, trust
             return _found(f"{module}.py:{attribute}", path)  # a file that was imported from its author's folder
         return _found(text, path) if ".py:" in text else text
 
-    channels = {key: value for key, value in stored["config"].items() if key == "channels"}  # names, never code
-    settings = _with_texts({key: value for key, value in stored["config"].items() if key != "channels"}, located)
+    plain = {key: value for key, value in stored["config"].items() if key in _NEVER_CODE}
+    settings = _with_texts({key: value for key, value in stored["config"].items() if key not in plain}, located)
     architecture = model_class(located(stored["architecture"]))
     if not (isinstance(architecture, type) and issubclass(architecture, Model)):
         raise PpoError(f"{stored['architecture']} is not a ppo.Model")
     normalisation = normalisation_from(stored["normalisation"])
-    with torch.device("meta"), _ShapesOnly():
-        _check_sizes(architecture(**settings, **channels), tensors, normalisation.window)
+    if not any(is_plugin(text) for text in (stored["architecture"], *settings.values()) if isinstance(text, str)):
+        with torch.device("meta"), _ShapesOnly():  # Trusted code need not run without its values.
+            _check_sizes(architecture(**settings, **plain), tensors, normalisation.window)
     # The initial weights are discarded, so drawing them must not disturb the caller's random numbers.
     with torch.random.fork_rng(devices=[]):
-        model = architecture(**settings, **channels)
+        model = architecture(**settings, **plain)
     model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in tensors.items()})
     model.normalisation, model.trained = normalisation, True
     return model.eval().requires_grad_(False)

@@ -20,7 +20,8 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], samples: int
     """`map` on torch's number of threads, reading only a little ahead. Each item holds about so many samples."""
     threads, rest = torch.get_num_threads(), iter(items)
     first = list(islice(rest, min(threads, MAX_WORKERS, MAX_SAMPLES // samples)))
-    if (workers := len(first)) < 2:
+    # Inference mode holds for one thread alone, and no other may write to its tensors.
+    if (workers := len(first)) < 2 or torch.is_inference_mode_enabled():
         yield from map(work, chain(first, rest))
         return
     try:

@@ -48,8 +48,8 @@ class Recipe:
     """Whether the learning rate warms up and then falls to zero over the time or epochs given."""
     max_gradient_norm: float | None = None
     """For gradient clipping."""
-    mixed_precision: bool = True
-    """Whether it may train in 16 bits where the hardware gains from that."""
+    mixed_precision: bool | None = True
+    """Whether it may train in 16 bits where the hardware gains from that. With None, only if `precision` says so."""
     crop: int | None = None
     """Train on random crops of up to this many samples. None trains on the data set's windows as they are."""
     augment: bool = True
@@ -95,6 +95,9 @@ class Model(nn.Module):
     any_rate: ClassVar[bool] = False
     """Whether it serves every sampling rate, so that its filter checks none."""
 
+    trains_itself = False
+    """Whether its `network` is a LightningModule, whose own training step and optimisers are used."""
+
     reach: Reach = Reach()
     recipe: Recipe = Recipe()
 
@@ -118,6 +121,11 @@ class Model(nn.Module):
     def learns(self) -> bool:
         """Whether it has weights for gradient descent."""
         return next(self.parameters(), None) is not None
+
+    @property
+    def rate_attribute(self) -> str | None:
+        """Where a model that trains itself keeps its learning rate, if it keeps it by Lightning's convention."""
+        return None
 
     def forward_part(self, noisy: Tensor, part: slice) -> Tensor:
         """The estimate for the samples `part`, which start at a multiple of the stride. The rest is only context."""
@@ -153,8 +161,10 @@ class Model(nn.Module):
         """The work in the network's matrix products and convolutions, for one signal of this length."""
         from torch.utils.flop_counter import FlopCounterMode
 
-        with torch.no_grad(), FlopCounterMode(display=False) as counter:
-            self(torch.ones(1, len(self.channels or "1"), length))
+        was_training = self.training
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:  # Batch normalisation cannot train on one row.
+            self.eval()(torch.ones(1, len(self.channels or "1"), length))
+        self.train(was_training)
         return counter.get_total_flops() // 2
 
 

@@ -26,12 +26,13 @@ class General(Adaptive):
     frames from 8 to 2,048 samples, since the signal's time scale is not known.
     """
 
-    study_keys = ()
+    study_keys = ("depth", "width")
     scale_equivariant = False
     in_noise_units = any_rate = True
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"stages": settings.get("stages") or self.stages_for(), "weights": "complex"})
+        super().__init__(**settings | {"weights": "complex"})
+        self.config = self.config.model_copy(update={"stages": self.config.stages or self.stages_for()})
         self.normalisation = RecordingLevel(unit="noise")
         self.through_features = False
         # Resampling and equalising would blur the sharp edges that it must learn to keep.
@@ -40,10 +41,11 @@ class General(Adaptive):
         )
 
     def stages_for(self, frames: Frames | None = None) -> Stages:
-        return tuple(
+        stages = tuple(
             in_bands(frame, width=32) if frame > 32 else as_one_band(frame, width=64 if frame > 8 else 32)
             for frame in _FRAMES
         )
+        return self.in_the_size_asked(stages, 32, 2)
 
     def local_level(self, noisy: Tensor) -> LocalLevel:
         return LocalLevel(noisy.new_full((len(noisy), -(-noisy.shape[1] // self.cell)), _INVERSE_POWER), self.cell)

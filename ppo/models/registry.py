@@ -27,6 +27,7 @@ class Entry:
     learns: bool = True
     """Whether it is trained by gradient descent, so that it has epochs and a learning rate."""
     takes_basis: bool = False
+    takes_l2: bool = False
 
 
 MODELS = {
@@ -34,13 +35,15 @@ MODELS = {
     "fast": Entry("adaptive", "adaptive.model:Adaptive", "default, fast", {"single_stage": True}),
     "general": Entry("general", "general:General", "default, fast"),
     "po": Entry("po", "po:PO", "PO", learns=False, takes_basis=True),
-    "ppo1": Entry("ppo", "ppo:PPO", "PPO", {"depth": 1}, takes_basis=True),
-    "ppo2": Entry("ppo", "ppo:PPO", "PPO", {"depth": 2}, takes_basis=True),
-    "ppo3": Entry("ppo", "ppo:PPO", "PPO", {"depth": 3}, takes_basis=True),
-    "spline-map": Entry("spline-map", "spline_map:SplineMap", "PPO", takes_basis=True),
-    "dae1": Entry("dae", "dae:DAE", "DAE", {"depth": 1}),
-    "dae2": Entry("dae", "dae:DAE", "DAE", {"depth": 2}),
-    "dae3": Entry("dae", "dae:DAE", "DAE", {"depth": 3}),
+    "ppo": Entry("ppo", "ppo:PPO", "PPO", takes_basis=True, takes_l2=True),
+    "ppo1": Entry("ppo", "ppo:PPO", "PPO", {"depth": 1}, takes_basis=True, takes_l2=True),
+    "ppo2": Entry("ppo", "ppo:PPO", "PPO", {"depth": 2}, takes_basis=True, takes_l2=True),
+    "ppo3": Entry("ppo", "ppo:PPO", "PPO", {"depth": 3}, takes_basis=True, takes_l2=True),
+    "spline-map": Entry("spline-map", "spline_map:SplineMap", "PPO", takes_basis=True, takes_l2=True),
+    "dae": Entry("dae", "dae:DAE", "DAE", takes_l2=True),
+    "dae1": Entry("dae", "dae:DAE", "DAE", {"depth": 1}, takes_l2=True),
+    "dae2": Entry("dae", "dae:DAE", "DAE", {"depth": 2}, takes_l2=True),
+    "dae3": Entry("dae", "dae:DAE", "DAE", {"depth": 3}, takes_l2=True),
     "gain": Entry("gain", "classical.linear:Gain", "baseline", learns=False),
     "wiener": Entry("wiener", "classical.linear:Wiener", "baseline", learns=False),
     "butterworth": Entry("butterworth", "classical.linear:Butterworth", "baseline", learns=False),
@@ -51,6 +54,9 @@ MODELS = {
     "shrinkage": Entry("shrinkage", "classical.shrinkage:Shrinkage", "baseline", learns=False),
 }
 
+OWN = Entry("own", "own:Own", "other", takes_l2=True)
+"""For a user's own module, which a study names as `file.py:object` or `module:object`."""
+
 BASELINES = tuple(name for name, entry in MODELS.items() if entry.family == "baseline")
 """The classical filters that join every comparison."""
 
@@ -60,24 +66,43 @@ def make_model(name: str = "default", **settings: Any) -> "Model":
 
     Parameters
     ----------
-    name : "default", "fast", "po", "ppo1" to "ppo3", "dae1" to "dae3", "spline-map", or a classical filter.
-    settings : Fields of the model's `Config`. The paper's models need `window`, their input length in samples.
+    name : "default", "fast", "po", "ppo", "dae", the paper's "ppo1" to "dae3", "spline-map", a classical filter, or
+        your own module as "file.py:Class".
+    settings : Fields of the model's `Config`, or keywords for your own module. That and the paper's models need
+        `window`, their input length in samples.
 
     Examples
     --------
     >>> make_model("ppo2", window=256, basis="wavelet").config.depth
     2
     """
-    if name not in MODELS:
+    architecture = class_named(name)
+    if architecture is model_class(OWN.architecture):
+        of_the_data = {key: settings.pop(key) for key in ("window", "channels") if key in settings}
+        return architecture(module=name, options=settings, **of_the_data)
+    return architecture(**entry_named(name).preset | settings)
+
+
+def entry_named(name: str) -> Entry:
+    if name not in MODELS and not is_plugin(name):
         raise PpoError(unknown("model", name, MODELS))
-    return model_class(MODELS[name].architecture)(**MODELS[name].preset | settings)
+    return MODELS.get(name, OWN)
+
+
+def class_named(name: str) -> type["Model"]:
+    """A user's own `Model` class stands for itself. Any other module of theirs is wrapped."""
+    from ppo.models.base import Model
+
+    if is_plugin(name) and isinstance(own := load_plugin(name), type) and issubclass(own, Model):
+        return own
+    return model_class(entry_named(name).architecture)
 
 
 def model_class(architecture: str) -> type["Model"]:
     """The class that a model file names: one of the table's, or the user's own as `module:Class`."""
     if is_plugin(architecture):
         return cast(type["Model"], load_plugin(architecture))
-    for entry in MODELS.values():
+    for entry in (*MODELS.values(), OWN):
         if entry.architecture == architecture:
             module, _, name = entry.location.partition(":")
             return getattr(import_module(f"{__package__}.{module}"), name)
@@ -87,5 +112,5 @@ def model_class(architecture: str) -> type["Model"]:
 def entry_of(model: "Model") -> Entry:
     """The first entry for the model's class. A class outside the table gets one that names it as a plugin."""
     location = f"{type(model).__module__}:{type(model).__name__}"
-    listed = (entry for entry in MODELS.values() if f"{__package__}.{entry.location}" == location)
+    listed = (entry for entry in (*MODELS.values(), OWN) if f"{__package__}.{entry.location}" == location)
     return next(listed, Entry(location, location, "other", learns=model.learns))

@@ -4,21 +4,16 @@ from collections.abc import Callable
 
 from ppo.errors import PpoError, unknown
 from ppo.runs.folder import RunFolder
+from ppo.runs.plan import Plan
 from ppo.runs.records import TrialRecord
 from ppo.study import Trial
-from ppo.study.schema import slug
 
 # Each way to narrow the choice, with the names that a trial answers to.
 _NAMES: dict[str, Callable[[Trial], tuple[str, ...]]] = {
-    "model": lambda trial: (trial.model.label, trial.model.name),
+    "model": lambda trial: (trial.model.label, trial.contender, trial.model.name),
     "noise": lambda trial: (trial.condition.noise.label, trial.condition.noise.kind),
     "scaling": lambda trial: (trial.condition.scaling,),
 }
-
-
-def group_of(trial: Trial) -> str:
-    """The name that the trials of one model, noise and scaling share. They differ in learning rate alone."""
-    return slug(f"{trial.model.label}_{trial.condition.key}")
 
 
 def best_of_groups(
@@ -35,7 +30,7 @@ def best_of_groups(
     for what, name in wanted.items():
         if name is None:
             continue
-        known = dict.fromkeys(known for trial in run.study.grid() for known in _NAMES[what](trial))
+        known = dict.fromkeys(known for trial in Plan(run.study, run.trials()).all for known in _NAMES[what](trial))
         if name not in known:
             raise PpoError(f"{unknown(what, name, known)} (in this run)")
         records = [record for record in records if name in _NAMES[what](record.trial)]

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ppo.atomic import write_text
 from ppo.errors import PpoError, warn
+from ppo.runs.ranking import Seeds, best_settings
 from ppo.runs.records import FORMAT_VERSION, Epoch, RunRecord, TrialRecord
 from ppo.settings import first_problem
 from ppo.study import Study
@@ -29,7 +30,7 @@ class TrialFolder:
 
     @property
     def checkpoint(self) -> Path:
-        """For resuming; removed when the trial is done."""
+        """For resuming, and for training on once the trial has finished."""
         return self.path / "last.ckpt"
 
     def read(self) -> TrialRecord | None:
@@ -66,6 +67,7 @@ class RunFolder:
         """The best filter, once `ppo train` or `ppo demo` has ended."""
         self.results = self.path / "results.csv"
         self.by_recording = self.path / "by-recording.csv"
+        self.trial_table = self.path / "trials.csv"
         self.report = self.path / "report.html"
 
     @cached_property
@@ -92,16 +94,13 @@ class RunFolder:
         return TrialFolder(self.path / "trials" / trial_id)
 
     def trials(self) -> list[TrialRecord]:
-        records = (TrialFolder(path).read() for path in sorted(self.path.glob("trials/*/")))
-        return [record for record in records if record]
+        records = filter(None, (TrialFolder(path).read() for path in sorted(self.path.glob("trials/*/"))))
+        return [record.model_copy(update={"trial": self.study.completed(record.trial)}) for record in records]
+
+    def choices(self) -> list[Seeds]:
+        """For each model, noise and scaling, the trials of the settings that validation prefers; best first."""
+        return best_settings(self.trials())
 
     def chosen(self) -> list[TrialRecord]:
-        """The best trial of each model, noise and scaling, by validation alone; best first.
-
-        A trial that diverged competes with its best epoch before that.
-        """
-        scored = [record for record in self.trials() if record.val_mse is not None]
-        best: dict[tuple[str, str], TrialRecord] = {}
-        for record in sorted(scored, key=lambda record: record.rank):
-            best.setdefault((record.trial.model.label, record.trial.condition.key), record)
-        return list(best.values())
+        """The best seed of each of the `choices`."""
+        return [seeds[0] for seeds in self.choices()]

@@ -11,7 +11,7 @@ _FAILED = ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")
 @dataclass(frozen=True)
 class Job:
     id: str
-    state: str  # Slurm's word, or GONE once Slurm has forgotten the job
+    state: str  # Slurm's word, or GONE if it has forgotten the job, hides it (PrivateData), or never had it
     user: int | None = None
     seconds_left: int | None = None
     seconds_limit: int | None = None
@@ -29,8 +29,15 @@ class Job:
 
 
 def current_job_id() -> str | None:
-    """The job on whose node this process runs. The shell of `salloc` has a job, but sits on the login node."""
-    return os.environ.get("SLURM_JOB_ID") if "SLURMD_NODENAME" in os.environ else None
+    """The job on whose node this process runs. The shell of `salloc` has a job, but sits on the login node.
+
+    A task of an array goes by ARRAY_TASK, since the last task's own id also names the whole array.
+    """
+    if "SLURMD_NODENAME" not in os.environ:
+        return None
+    if "SLURM_ARRAY_TASK_ID" in os.environ:
+        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    return os.environ.get("SLURM_JOB_ID")
 
 
 def ask_slurm(job_id: str) -> Job | None:

@@ -1,5 +1,7 @@
 """RUN/.ppo-live/: the files by which a running sweep's processes, and those who watch it, talk to each other."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,9 +39,20 @@ class Live:
         self.orders = self.path / "orders.json"
         self.slots = self.path / "slots.json"
         self.dashboard = self.path / "dashboard.json"
+        self.news = self.path / "news.txt"
         # These two say it by existing.
         self.dashboard_wanted = self.path / "dashboard-wanted"
         self.pause = self.path / "pause"
+
+    def tell(self, line: str) -> None:
+        """For the driver to print, and so for the job's log."""
+        with suppress(OSError), self.news.open("a", encoding="utf-8") as file:
+            print(time.strftime("%H:%M:%S"), line, file=file)
+
+    def told(self) -> list[str]:
+        with suppress(OSError):
+            return self.news.read_text(encoding="utf-8").split("\n")[:-1]
+        return []
 
 
 def post(file: Path, record: Record) -> None:

@@ -78,7 +78,7 @@ class Progress(Record):
 
     @property
     def done(self) -> bool:
-        """Never to be run again."""
+        """Not to be run again, unless it finished and the study then asks for longer training."""
         return self.state in ("finished", "stopped", "diverged")
 
     @property
@@ -86,9 +86,21 @@ class Progress(Record):
         """Lower is better."""
         return math.inf if self.val_mse is None else Scores(self.val_mse, self.val_snr_db).rank
 
+    @property
+    def score(self) -> float:
+        """What it is ranked by, as users read it: an SNR in decibels, or an MSE."""
+        return self.rank if self.val_snr_db is None else self.val_snr_db
+
+
+class Ending(Record):
+    epoch: int
+    seconds: float
+
 
 class TrialRecord(Progress):
     trial: Trial
+    grown_from: Ending | None = None
+    """Where it had finished, before the study asked for longer training."""
 
     @property
     def validation(self) -> str:

@@ -13,7 +13,7 @@ from typing import IO
 from ppo.errors import PpoError, warn
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import TrialRecord
-from ppo.study.schema import slug
+from ppo.study.fields import slug
 
 
 def split_host(place: str) -> tuple[str | None, str]:

@@ -110,8 +110,10 @@ def standing(run: RunFolder) -> Standing:
         state = "queued"
     elif job and not job.active and state == "queued":
         state = "failed" if job.failed else "interrupted"
-    elif state == "running" and ((job and not job.active) or not _alive(driver, claim)):
+    elif state == "running" and ((job and not job.active and job.state != "GONE") or not _alive(driver, claim)):
         state = "interrupted"
+    elif state == "running" and job and job.state == "GONE":  # Out of this squeue's sight, but its heart beats.
+        job = None
     return Standing(claim, state, driver, job)
 
 

@@ -1,5 +1,6 @@
 """Read a study from YAML."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,14 @@ def load_study(name: str | Path) -> Study:
         settings = yaml.load(path.read_bytes(), Loader)
         if not isinstance(settings, dict):
             raise PpoError("a study is a mapping with keys such as noises and models")
-        return parse_study({"name": path.stem} | _anchored(settings, path.resolve().parent, [MAX_VALUES]))
+        return parse_study({"name": path.stem} | settings, path.resolve().parent)
     except (yaml.YAMLError, RecursionError, PpoError) as error:
         raise PpoError(f"{path}: {' '.join(str(error).split())}") from error
 
 
-def parse_study(settings: dict[str, Any]) -> Study:
-    """A study as a user gives it. Settings that no model would use are refused."""
-    return checked_models(Study.parse(settings))
+def parse_study(settings: dict[str, Any], folder: Path | None = None) -> Study:
+    """A study as a user gives it, with paths from `folder` or the working one. Settings without effect are refused."""
+    return checked_models(Study.parse(_anchored(settings, folder or Path.cwd(), [MAX_VALUES])))
 
 
 class Loader(yaml.SafeLoader):
@@ -55,6 +56,8 @@ class Loader(yaml.SafeLoader):
 
 Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_yaml_int)
 Loader.add_constructor("tag:yaml.org,2002:float", Loader.construct_yaml_float)
+# YAML 1.1 reads 1e-3 as text, which a user's own model would get as it is.
+Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+[eE]-\d+$"), list("-+0123456789"))
 
 
 def _anchored(value: Any, folder: Path, budget: list[int], key: object = None) -> Any:
@@ -64,8 +67,8 @@ def _anchored(value: Any, folder: Path, budget: list[int], key: object = None) -
         raise PpoError(f"a study may hold at most {MAX_VALUES:,} values")
     if isinstance(value, dict):
         return {name: _anchored(item, folder, budget, name) for name, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_anchored(item, folder, budget) for item in value]
-    if isinstance(value, str) and (key == "path" or ".py:" in value):
+    if isinstance(value, Path) or (isinstance(value, str) and (key == "path" or ".py:" in value)):
         return str(folder / Path(value).expanduser())
     return value

@@ -3,51 +3,112 @@
 from typing import TYPE_CHECKING, Any
 
 from ppo.errors import PpoError, unknown
-from ppo.models.registry import MODELS, make_model, model_class
+from ppo.models.registry import MODELS, class_named
+from ppo.plugins import is_plugin
 from ppo.settings import Scaling
-from ppo.study.schema import BasisSpec, ModelSpec, Study, on_a_basis
+from ppo.study.contenders import BasisSpec, ModelSpec, on_a_basis
+from ppo.study.fields import values_of
+from ppo.study.schema import Study
 
 if TYPE_CHECKING:
     from ppo.models.base import Model
 
+_ANY_DATA: dict[str, Any] = {"window": 1024, "scaling": "level", "channels": ("any",)}
+"""For checking a model's settings before the data is known."""
+_OWN_RATE = "A LightningModule takes them through an attribute `lr` or `learning_rate` that its options leave unset"
+
 
 def build_model(spec: ModelSpec, window: int, scaling: Scaling, channels: tuple[str, ...] | None = None) -> "Model":
     """A new, untrained model for data of this window. `channels` are the names of those that the data holds jointly."""
-    return make_model(spec.name, **_settings(spec, window, scaling, channels))
+    return class_named(spec.name)(**spec.entry.preset | _settings(spec, window, scaling, channels))
 
 
 def checked_models(study: Study) -> Study:
     """The study with each model's settings in their own types. Raises if one is wrong, or would have no effect."""
-    unused = not any(MODELS[model.name].takes_basis and not model.basis for model in study.models)
+    names = ", ".join(dict.fromkeys(model.name for model in study.models))
+    unused = not any(model.entry.takes_basis and not model.basis for model in study.models)
     if unused and study.bases != (BasisSpec(),):
-        names = ", ".join(dict.fromkeys(model.name for model in study.models))
         raise PpoError(
             f"bases: none of the study's models ({names}) would use them. They apply to "
             f"{', '.join(on_a_basis())}, where the model names no basis of its own"
         )
-    models = tuple(_checked(model, index) if model.settings else model for index, model in enumerate(study.models))
-    return Study.parse(dict(study) | {"models": models})
+    models = []
+    for index, model in enumerate(study.models):
+        try:
+            models.append(_checked_own(model) if is_plugin(model.name) else _checked(model))
+        except PpoError as error:
+            raise PpoError(f"models.{index}: {error}") from error
+    study = Study.parse(dict(study) | {"models": models})
+    if len(study.training.l2) > 1 and not any(len(space.axes["l2"]) > 1 for space in study.spaces):
+        raise PpoError(f"training.l2: none of the study's models ({names}) would use it")
+    if study.learning_rates and all(model.learning_rates == () for model in models):
+        raise PpoError(f"learning_rates: none of the study's models ({names}) would use them. {_OWN_RATE}")
+    return study
 
 
-def _checked(spec: ModelSpec, index: int) -> ModelSpec:
-    architecture = model_class(MODELS[spec.name].architecture)
-    try:
-        for key in spec.settings:
-            if key not in architecture.study_keys:
-                raise PpoError(_misplaced(key, spec.name, ("basis", "label", *architecture.study_keys)))
-        config = architecture.Config.parse(_settings(spec, window=16, scaling="level", channels=("any",)))
-    except PpoError as error:
-        raise PpoError(f"models.{index}: {error}") from error
-    return spec.model_copy(update=config.model_dump(mode="json", include=set(spec.settings)))
+def _checked(spec: ModelSpec) -> ModelSpec:
+    if not spec.settings:
+        return spec
+    architecture = class_named(spec.name)
+    for key in spec.settings:
+        if key not in _keys_of(spec.name):
+            if key in architecture.study_keys:
+                raise PpoError(f"{spec.name} has the paper's size: to set {key}, name it {spec.entry.architecture}")
+            raise PpoError(_misplaced(key, spec.name))
+    if "network" in spec.settings and "depth" in spec.settings:
+        raise PpoError("depth has no effect on your own network: give that its sizes as options")
+
+    def typed(key: str, value: Any) -> Any:
+        settings = _settings(spec.at(_first_point(spec) | {key: value}), **_ANY_DATA)
+        return architecture.Config.parse(spec.entry.preset | settings).model_dump(mode="json")[key]
+
+    return spec.model_copy(
+        update={
+            key: [typed(key, one) for one in given] if isinstance(given, list) else typed(key, given)
+            for key, given in spec.settings.items()
+        }
+    )
 
 
-def _misplaced(key: str, name: str, known: tuple[str, ...]) -> str:
-    takers = [other for other, entry in MODELS.items() if key in model_class(entry.architecture).study_keys]
-    return f"{key} applies to {', '.join(takers)}, not to {name}" if takers else unknown("key", key, known)
+def _checked_own(spec: ModelSpec) -> ModelSpec:
+    """Build it once. A LightningModule has its own optimiser, which leaves a study's training settings little to do."""
+    model = build_model(spec.at(_first_point(spec)), **_ANY_DATA)
+    if not model.learns:
+        raise PpoError(f"{spec.name} has no weights to train")
+    if not model.trains_itself:
+        return spec
+    takes_rate = (name := model.rate_attribute) is not None and name not in spec.options
+    if spec.learning_rates and not takes_rate:
+        raise PpoError(f"learning_rates would have no effect. {_OWN_RATE}")
+    if any(spec.l2 or ()):
+        raise PpoError("l2 does not apply to a LightningModule: set the weight decay in its own optimiser")
+    return spec.model_copy(update={"l2": (0.0,)} | ({} if takes_rate else {"learning_rates": ()}))
+
+
+def _first_point(spec: ModelSpec) -> dict[str, Any]:
+    return {key: values_of(setting)[0] for key, setting in spec.flat.items()}
+
+
+def _keys_of(name: str) -> list[str]:
+    has_a_size = "depth" in MODELS[name].preset
+    return [key for key in class_named(name).study_keys if not (has_a_size and key in ("depth", "width"))]
+
+
+def _misplaced(key: str, name: str) -> str:
+    if takers := [other for other in MODELS if key in _keys_of(other)]:
+        return f"{key} applies to {', '.join(takers)}, not to {name}"
+    return unknown("key", key, [*(key for key in ModelSpec.model_fields if key != "name"), *_keys_of(name)])
 
 
 def _settings(spec: ModelSpec, window: int, scaling: Scaling, channels: tuple[str, ...] | None) -> dict[str, Any]:
-    fields = model_class(MODELS[spec.name].architecture).Config.model_fields
+    from ppo.models.own import Own
+
+    fields = class_named(spec.name).Config.model_fields
     of_the_data = {"window": window, "relative": scaling == "level", "channels": channels}
     basis = {"basis": spec.basis.kind, "options": spec.basis.options} if spec.basis else {}
-    return {key: value for key, value in of_the_data.items() if key in fields} | basis | spec.settings
+    options: dict[str, Any] = spec.options
+    if class_named(spec.name) is Own:
+        options = {"module": spec.name, "options": options}
+    elif options and not is_plugin(spec.name):
+        options = {"network_options": options}
+    return {key: value for key, value in of_the_data.items() if key in fields} | basis | spec.settings | options

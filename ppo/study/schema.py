@@ -1,179 +1,22 @@
 """The keys of a study file, with their defaults and limits."""
 
 import math
-import re
-from pathlib import Path
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from ppo.errors import unknown
-from ppo.models.registry import BASELINES, MODELS
-from ppo.plugins import is_plugin
-from ppo.settings import MAX_WINDOW, Option, Scaling, Strict
+from ppo.models.registry import BASELINES
+from ppo.settings import MAX_WINDOW, Scaling, Strict
+from ppo.study.contenders import BasisSpec, ModelSpec
+from ppo.study.fields import Axis, BatchSize, OneOrMany, Penalty, Positive, Score, Seed, combinations, slug, values_of
+from ppo.study.noise import Condition, NoiseSpec
+from ppo.study.space import Space
+from ppo.study.trial import Trial
 
 MAX_TRIALS = 10_000
 DEFAULT_MINUTES = 5.0
-
-GENERATED_NOISES = ("white", "pink", "brown", "blue", "hum", "impulses")
-"""These may be summed, as in `hum+pink`."""
-NOISES_AT_AN_SNR = (*GENERATED_NOISES, "recorded")
-NOISES = ("clean", "shuffle", "outliers", *NOISES_AT_AN_SNR, "pairs", "noisy-only")
-DEFAULT_SNR_DB = (0.0, 20.0)
-_NOISE_WORDS = {
-    "clean": "No noise",
-    "shuffle": "Another signal added (shuffle)",
-    "outliers": "A random gain on each sample (outliers)",
-    "hum": "Mains hum",
-    "impulses": "Impulses",
-    "pairs": "Noisy and clean pairs",
-    "noisy-only": "Noisy recordings only",
-}
-
-Score = Literal["snr", "mse"]
-"""What validation ranks by: the mean over recordings of the output SNR in dB, or the paper's pooled MSE."""
-Positive = Annotated[float, Field(gt=0)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Decibels = Annotated[float, Field(ge=-60, le=120)]
-OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-
-
-def _short(name: str) -> str:
-    return name.rpartition(":")[2]
-
-
-class BasisSpec(Strict):
-    shorthand = "kind"
-
-    kind: str = "fourier"
-    options: dict[str, Option] = {}
-
-    @property
-    def label(self) -> str:
-        return "-".join([_short(self.kind), *map(str, self.options.values())])
-
-
-class ModelSpec(Strict):
-    """A model by its name. Any further key is one of that model's own `study_keys`, which `parse_study` checks."""
-
-    model_config = ConfigDict(extra="allow")
-    shorthand = "name"
-
-    name: str
-    basis: BasisSpec | None = None
-    """For the models on a basis. Left out, the model is tried on each of the study's `bases`."""
-    label: str = ""
-    """The name in results."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_unset_keys(cls, value: Any) -> Any:
-        return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
-
-    @model_validator(mode="after")
-    def _is_in_the_table(self) -> Self:
-        if self.name not in MODELS:
-            raise ValueError(unknown("model", self.name, MODELS))
-        if self.basis and not MODELS[self.name].takes_basis:
-            raise ValueError(f"basis applies to {', '.join(on_a_basis())}, not to {self.name}")
-        return self
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(sorted((self.model_extra or {}).items()))
-
-    @property
-    def learns(self) -> bool:
-        """Trained by gradient descent, so that it has epochs and a learning rate."""
-        return MODELS[self.name].learns
-
-    def resolved(self, basis: BasisSpec | None, name_the_basis: bool) -> "ModelSpec":
-        name = [self.label] if self.label else [self.name, *(_worded(*item) for item in self.settings.items())]
-        parts = [*name, basis.label if basis and name_the_basis else None]
-        return self.model_copy(update={"basis": basis, "label": "-".join(part for part in parts if part)})
-
-
-def on_a_basis() -> list[str]:
-    return [name for name, entry in MODELS.items() if entry.takes_basis]
-
-
-def _worded(key: str, value: Any) -> str:
-    """A setting as part of a label."""
-    if (key, value) == ("threshold", 0):
-        return "all"
-    return f"{value:g}" if isinstance(value, float) else _short(str(value))
-
-
-class NoiseSpec(Strict):
-    shorthand = "kind"
-
-    kind: str
-    snr_db: tuple[Decibels, Decibels] | None = None
-    """Against the power of the whole recording; drawn uniformly between the two."""
-    path: Path | None = None
-    """The noise recordings (`recorded`), the noisy partners (`pairs`), or a noise-only clip (`noisy-only`)."""
-    options: dict[str, Option] = {}
-
-    @field_validator("snr_db", mode="before")
-    @classmethod
-    def _one_number_or_two(cls, value: Any) -> Any:
-        ends = value.split(":") if isinstance(value, str) else [value] if isinstance(value, int | float) else value
-        return [*ends, *ends] if isinstance(ends, list | tuple) and len(ends) == 1 else ends
-
-    @model_validator(mode="after")
-    def _fits_the_kind(self) -> Self:
-        for part in self.parts if len(self.parts) > 1 else ():
-            if part not in GENERATED_NOISES:
-                raise ValueError(f"in the sum {self.kind}: {unknown('noise', part, GENERATED_NOISES)}")
-        if self.parts[0] not in NOISES and not is_plugin(self.kind):
-            raise ValueError(unknown("noise", self.kind, NOISES))
-        if self.snr_db and self.kind in NOISES and self.kind not in NOISES_AT_AN_SNR:
-            raise ValueError(f"{self.kind} has its own level: leave the SNR out")
-        if self.snr_db and self.snr_db[0] > self.snr_db[1]:
-            raise ValueError("the SNR range must run from low to high")
-        if self.kind in ("recorded", "pairs") and not self.path:
-            raise ValueError(f"{self.kind} needs a path")
-        if self.path and self.kind not in ("recorded", "pairs", "noisy-only"):
-            raise ValueError(f"{self.kind} takes no path")
-        if self.parts[0] in NOISES_AT_AN_SNR and not self.snr_db:
-            object.__setattr__(self, "snr_db", DEFAULT_SNR_DB)  # so that records and labels state it
-        return self
-
-    @property
-    def parts(self) -> list[str]:
-        """The kinds in a sum such as `hum+pink`."""
-        return [self.kind] if is_plugin(self.kind) else [part.strip() for part in self.kind.split("+")]
-
-    @property
-    def label(self) -> str:
-        parts = [_short(self.kind), *map(str, self.options.values())]
-        if self.kind == "recorded" and self.path:
-            parts.append(self.path.stem)
-        if self.snr_db:
-            parts.append("to".join(f"{end:g}" for end in dict.fromkeys(self.snr_db)) + "dB")
-        return "-".join(parts)
-
-    @property
-    def has_clean(self) -> bool:
-        """Whether the targets are clean signals, so that an error has a size of its own and not only a rank."""
-        return self.kind != "noisy-only"
-
-    @property
-    def description(self) -> str:
-        """In plain words, for a report.
-
-        >>> NoiseSpec(kind="recorded", path=Path("muscle"), snr_db=(-6, 6)).description
-        'Recorded noise (muscle) at -6 to 6 dB SNR'
-        """
-        details = [f"{name} {value}" for name, value in self.options.items()]
-        if self.kind == "recorded" and self.path and self.path.stem.lower() != "noise":
-            details.append(self.path.stem)
-        first, *others = (_NOISE_WORDS.get(part) or f"{_short(part).capitalize()} noise" for part in self.parts)
-        words = " and ".join([first, *map(str.lower, others)])
-        words += f" ({', '.join(details)})" if details else ""
-        if self.snr_db:
-            words += f" at {' to '.join(f'{end:g}' for end in dict.fromkeys(self.snr_db))} dB SNR"
-        return words
+_MOST_NOISES = 32
 
 
 class DataSpec(Strict):
@@ -190,20 +33,51 @@ class DataSpec(Strict):
     """Whether a training example is one channel, or all channels of a recording."""
 
 
-class TrainingSpec(Strict):
+class Budget(Strict):
     epochs: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     minutes: Annotated[float, Field(gt=0, le=100_000)] | None = None
     """A trial ends at whichever of the two comes first; with neither, after five minutes."""
-    batch_size: Annotated[int, Field(ge=1, le=8192)] | None = None
-    l2: Annotated[float, Field(ge=0)] = 0.0
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    checkpoint_seconds: Annotated[float, Field(ge=0)] = 120.0
+
+    @field_validator("epochs", "minutes", mode="before")
+    @classmethod
+    def _is_no_axis(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            raise ValueError("give the most: a trial's learning curve shows the shorter ones, and a run can grow later")
+        return value
 
     @property
     def seconds(self) -> float:
         """The longest that a model may train."""
         return 60 * (self.minutes or (math.inf if self.epochs else DEFAULT_MINUTES))
+
+    @property
+    def most_epochs(self) -> float:
+        return self.epochs or math.inf
+
+    @property
+    def description(self) -> str:
+        limits = {"epochs": self.most_epochs, "minutes": self.seconds / 60}
+        return " or ".join(f"{most:,.7g} {unit}" for unit, most in limits.items() if most < math.inf)
+
+
+class Hardware(Strict):
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class TrainingSpec(Budget, Hardware):
+    """Of one fit."""
+
+    batch_size: BatchSize | None = None
+    l2: Penalty = 0.0
+
+
+class StudyTraining(Budget, Hardware):
+    batch_size: Axis[BatchSize] | None = None
+    l2: Axis[Penalty] = (0.0,)
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 120.0
+    keep_checkpoints: bool = True
+    """Whether a finished trial keeps its last checkpoint, from which longer training goes on exactly."""
 
 
 class AshaSpec(Strict):
@@ -216,7 +90,7 @@ class SearchSpec(Strict):
 
     kind: Literal["grid", "random", "optuna"] = "grid"
     samples: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 8
-    """For `random` and `optuna`: learning rates a model, between the least and the greatest listed."""
+    """For `random` and `optuna`: points to try for each model, noise and scaling."""
     asha: AshaSpec | None = None
 
 
@@ -227,37 +101,13 @@ class ResourceSpec(Strict):
     gpus: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
-class Condition(Strict):
-    """One noise under one scaling: the models within it are scored on the same frozen sets."""
-
-    noise: NoiseSpec
-    scaling: Scaling = "level"
-
-    @property
-    def key(self) -> str:
-        return slug(f"{self.noise.label}_{self.scaling}")
-
-    @property
-    def description(self) -> str:
-        scalings = {"level": "", "standard": ", standard scaling", "minmax": ", min-max scaling"}
-        return self.noise.description + scalings[self.scaling]
-
-
-class Trial(Strict):
-    """One model to fit."""
-
-    id: str
-    model: ModelSpec
-    condition: Condition
-    learning_rate: float | None = None
-    """None for the model's own, and for models that have none."""
-
-
 class Study(Strict):
     name: str = "study"
     seed: Seed = 0
+    seeds: tuple[Seed, ...] = ()
+    """Training is repeated with each. The split and the frozen sets follow `seed` alone."""
     data: DataSpec = Field(default_factory=DataSpec)
-    noises: Annotated[tuple[NoiseSpec, ...], Field(min_length=1, max_length=32), OneOrMany]
+    noises: Annotated[tuple[NoiseSpec, ...], Field(min_length=1, max_length=_MOST_NOISES), OneOrMany]
     scalings: Annotated[tuple[Scaling, ...], Field(min_length=1), OneOrMany] = ("level",)
     models: Annotated[tuple[ModelSpec, ...], Field(min_length=1, max_length=256), OneOrMany] = Field(
         default_factory=lambda: (ModelSpec(name="default"),)
@@ -269,25 +119,47 @@ class Study(Strict):
     baselines: bool = True
     """Whether the classical filters join every comparison. The constant gain always does."""
     score: Score = "snr"
-    training: TrainingSpec = Field(default_factory=TrainingSpec)
+    training: StudyTraining = Field(default_factory=StudyTraining)
     search: SearchSpec = Field(default_factory=SearchSpec)
     resources: ResourceSpec = Field(default_factory=ResourceSpec)
 
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _is_a_list(cls, value: Any) -> Any:
+        if isinstance(value, int):  # It could mean one seed, or so many.
+            raise ValueError("list them, as in [0, 1, 2]")
+        return value
+
+    @field_validator("noises", mode="before")
+    @classmethod
+    def _one_noise_for_each_value_of_an_option(cls, value: Any) -> Any:
+        noises = []
+        for noise in values_of(value):
+            if not (isinstance(noise, dict) and isinstance(noise.get("options"), dict)):
+                noises.append(noise)
+                continue
+            axes = {key: values_of(option) for key, option in noise["options"].items()}
+            if not 0 < math.prod(map(len, axes.values())) <= _MOST_NOISES:
+                raise ValueError(f"a noise's options must give from 1 to {_MOST_NOISES} combinations")
+            noises += [noise | {"options": options} for options in combinations(axes)]
+        return noises
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        lists = {
-            "noises and scalings": [condition.key for condition in self.conditions],
-            "models": [slug(model.label) for model in self.contenders],
-            "learning_rates": [f"{rate:g}" for rate in self.learning_rates],
-        }
-        for key, names in lists.items():
-            if len(set(names)) < len(names):
-                raise ValueError(f"{key}: {max(names, key=names.count)} is listed twice")
-        if self.search.kind != "grid" and len(self.learning_rates) < 2:
-            raise ValueError(f"{self.search.kind} search needs two learning_rates: the ends of the range")
-        rates = len(self.learning_rates) if self.search.kind == "grid" else self.search.samples
-        if (count := len(self.conditions) * len(self.contenders) * max(rates, 1)) > MAX_TRIALS:
-            raise ValueError(f"up to {count:,} trials is over the limit of {MAX_TRIALS:,}: split the study")
+        spaces = self.spaces
+        for space in spaces:
+            for key, values in space.axes.items():
+                if not values:
+                    raise ValueError(f"{key}: the list is empty")
+                _no_twins(key, [f"{value:g}" if isinstance(value, float) else str(value) for value in values])
+        count = len(self.conditions) * sum(self.points_in(space) * len(space.seeds) for space in spaces)
+        if count > MAX_TRIALS:
+            raise ValueError(f"{count:,} trials is over the limit of {MAX_TRIALS:,}: split the study")
+        _no_twins("noises and scalings", [condition.key for condition in self.conditions])
+        _no_twins("seeds", list(map(str, self.seeds)))
+        _no_twins("models", [slug(label) for space in spaces for label in self._labels(space)], ": give one a label")
+        if self.search.kind != "grid" and not any(map(self.searches, spaces)):
+            raise ValueError(f"{self.search.kind} search needs two learning_rates, or another setting with two values")
         if len(self.noises) > 1 and any(noise.kind in ("pairs", "noisy-only") for noise in self.noises):
             raise ValueError("pairs and noisy-only describe the data itself, so they take a study of their own")
         return self
@@ -297,34 +169,65 @@ class Study(Strict):
         return [Condition(noise=noise, scaling=scaling) for noise in self.noises for scaling in self.scalings]
 
     @property
-    def contenders(self) -> list[ModelSpec]:
-        """Every model in a comparison, with its basis and label filled in; the baselines come last."""
-        listed = []
+    def spaces(self) -> list[Space]:
+        """Of every model in a comparison, on each of its bases; the baselines come last."""
+        spaces = []
         for model in self.models:
-            if not MODELS[model.name].takes_basis:
-                listed.append(model.resolved(None, False))
-            elif model.basis:
-                listed.append(model.resolved(model.basis, not model.label))
-            else:
-                listed += [model.resolved(b, len(self.bases) > 1 or b.kind != "fourier") for b in self.bases]
-        added = [name for name in (BASELINES if self.baselines else ("gain",)) if all(m.name != name for m in listed)]
-        return listed + [ModelSpec(name=name, label=name) for name in added]
+            if model.basis or not model.entry.takes_basis:
+                spaces.append(self._space(model, not model.label))
+                continue
+            for basis in self.bases:
+                named = len(self.bases) > 1 or basis.kind != "fourier"
+                spaces.append(self._space(model.model_copy(update={"basis": basis}), named))
+        listed = {model.name for model in self.models}
+        added = [name for name in (BASELINES if self.baselines else ("gain",)) if name not in listed]
+        return spaces + [self._space(ModelSpec(name=name), False) for name in added]
 
     def grid(self) -> list[Trial]:
         """The trials of a grid search."""
-        return [
-            Trial(
-                id=slug(f"{model.label}_{condition.key}" + (f"_lr{rate:g}" if rate else "")),
-                model=model,
-                condition=condition,
-                learning_rate=rate,
-            )
-            for condition in self.conditions
-            for model in self.contenders
-            for rate in (self.learning_rates if model.learns and self.learning_rates else (None,))
-        ]
+        return [trial for condition in self.conditions for space in self.spaces for trial in space.grid(condition)]
+
+    def training_of(self, trial: Trial) -> TrainingSpec:
+        own = {name: getattr(trial, name) for name in ("epochs", "minutes", "batch_size", "l2")}
+        return TrainingSpec(precision=self.training.precision, device=self.training.device, **own)
+
+    def completed(self, trial: Trial) -> Trial:
+        """A trial of format version 1 left to its study what a later one states itself."""
+        if trial.seed is not None:
+            return trial
+        space = self._space(trial.model, False)
+        training = {key: space.training[key][0] for key in ("batch_size", "l2")} | space.budget
+        sample = int(trial.id.rpartition("_n")[2]) if self.search.kind != "grid" and trial.model.learns else None
+        return trial.model_copy(update=training | {"seed": self.seed, "sample": sample, "contender": trial.model.label})
+
+    def searches(self, space: Space) -> bool:
+        """Whether its points are drawn. A model that is not trained takes moments, and gets its whole grid."""
+        return self.search.kind != "grid" and space.model.learns and space.size > 1
+
+    def points_in(self, space: Space) -> int:
+        """How many are tried. A search draws learning rates from a range, so those never run out."""
+        if not self.searches(space):
+            return space.size
+        return self.search.samples if space.rates else min(self.search.samples, space.size)
+
+    def _space(self, model: ModelSpec, names_its_basis: bool) -> Space:
+        learns, rates = model.learns, self.learning_rates if model.learning_rates is None else model.learning_rates
+        training: dict[str, list[Any]] = {
+            "learning_rate": [*rates] if learns and rates else [None],
+            "batch_size": [*(model.batch_size or self.training.batch_size or [None])] if learns else [None],
+            "l2": [*(model.l2 or self.training.l2)] if model.entry.takes_l2 else [0.0],
+        }
+        seeds = self.seeds if learns else ()
+        budget = self.training.model_dump(include={*Budget.model_fields}) if learns else {}
+        return Space(model, names_its_basis, training, seeds or (self.seed,), bool(seeds), budget)
+
+    def _labels(self, space: Space) -> list[str]:
+        if self.searches(space):
+            return [space.label]
+        return [space.label_at(point) for point in combinations({key: space.axes[key] for key in space.model.flat})]
 
 
-def slug(text: str) -> str:
-    """Make text safe as a folder name."""
-    return re.sub(r"[^\w.-]+", "-", text).lstrip(".-")
+def _no_twins(key: str, names: list[str], way_out: str = "") -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"{key}: {name} is listed twice{way_out}")

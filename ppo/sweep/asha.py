@@ -7,20 +7,20 @@ import json
 from statistics import quantiles
 
 from ppo.atomic import write_text
-from ppo.runs.best import group_of
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import Progress, TrialRecord
 from ppo.study.schema import AshaSpec
 
 
 def goes_on(run: RunFolder, record: TrialRecord, asha: AshaSpec) -> bool:
-    """At a rung, whether the trial is in the best 1/reduction of those of its group that have been there."""
+    """At a rung, whether the trial is in the best 1/reduction of those of its group and seed that have been there."""
     rung = asha.grace_epochs
     while rung < record.epoch:
         rung *= asha.reduction
     if rung != record.epoch or record.val_mse is None or record.progress >= 1:
         return True
-    folder = run.path / "rungs" / group_of(record.trial) / str(rung)
+    seed = "" if record.trial.seed in (None, run.study.seed) else f"-seed{record.trial.seed}"
+    folder = run.path / "rungs" / record.trial.group / f"{rung}{seed}"
     own = folder / f"{record.trial.id}.json"
     # A trial that resumes from before the rung gets the answer that it got then.
     if not own.exists():

@@ -1,10 +1,13 @@
 """What a study's trials take, reckoned from the sizes of its models."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from ppo.models.registry import MODELS
+from ppo.errors import PpoError
+from ppo.plugins import is_plugin
+from ppo.runs.plan import Plan
 from ppo.study import ModelSpec, Study, build_model
 from ppo.sweep.search import most_at_once
 from ppo.sweep.slots import Demand
@@ -24,21 +27,44 @@ class Size:
     """For one window."""
 
 
-def sizes_of(study: Study, window: int, channels: tuple[str, ...] | None = None) -> dict[str, Size]:
-    """By model label. Zero for a model that is not trained, which costs little beside one that is."""
-    return {spec.label: _size(spec, window, channels) if spec.learns else Size(0, 0) for spec in study.contenders}
+class Sizes:
+    """Of a study's models on its data. Zero for one that is not trained, which costs little beside one that is."""
+
+    def __init__(self, study: Study, window: int, channels: tuple[str, ...] | None = None) -> None:
+        self.study, self.window, self.channels = study, window, channels
+        self._known: dict[str, Size] = {}
+
+    def of(self, spec: ModelSpec) -> Size:
+        if (key := spec.model_dump_json()) not in self._known:
+            self._known[key] = self._measured(spec) if spec.learns else Size(0, 0)
+        return self._known[key]
+
+    @property
+    def most_weights(self) -> int:
+        """Optuna may yet choose each axis's greatest number."""
+        specs = [trial.model for trial in Plan(self.study).asked]
+        for space in self.study.spaces if self.study.search.kind == "optuna" else ():
+            specs.append(space.model.at({key: _greatest(values) for key, values in space.axes.items()}))
+        return max(self.of(spec).weights for spec in specs)
+
+    def _measured(self, spec: ModelSpec) -> Size:
+        # The dense networks are counted from their shapes, as drawing their weights takes seconds. Others must run.
+        own_code = "network" in spec.settings or (spec.basis and is_plugin(spec.basis.kind))
+        with torch.device("meta" if spec.entry.architecture in ("ppo", "dae") and not own_code else "cpu"):
+            model = build_model(spec, self.window, "standard", self.channels)
+            try:
+                return Size(sum(weight.numel() for weight in model.parameters()), model.multiply_adds(self.window))
+            except RuntimeError as error:
+                shape = (1, len(self.channels or "1"), self.window)
+                raise PpoError(f"{spec.label} fails on a signal shaped {shape}: {error}") from error
 
 
-def _size(spec: ModelSpec, window: int, channels: tuple[str, ...] | None) -> Size:
-    # The paper's networks are counted from their shapes, as drawing their weights takes seconds. Others must run.
-    dense = "depth" in MODELS[spec.name].preset and not spec.settings
-    with torch.device("meta" if dense else "cpu"):
-        model = build_model(spec, window, "standard", channels)
-        return Size(sum(weight.numel() for weight in model.parameters()), model.multiply_adds(window))
+def _greatest(values: list[Any]) -> Any:
+    return max(values) if all(isinstance(value, int | float) for value in values) else values[-1]
 
 
-def demand_of(study: Study, sizes: dict[str, Size], samples: int, gpu_memory: int) -> Demand:
-    weights = max(size.weights for size in sizes.values())
+def demand_of(sizes: Sizes, samples: int, gpu_memory: int) -> Demand:
+    study, weights = sizes.study, sizes.most_weights
     memory = PROCESS_BYTES + BYTES_A_WEIGHT * weights + BYTES_A_SAMPLE * min(samples, 2**28)
     return Demand(
         trials=most_at_once(study),

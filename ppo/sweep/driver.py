@@ -9,14 +9,17 @@ from pathlib import Path
 
 from ppo.data.manifest import listed_files
 from ppo.errors import PpoError
+from ppo.model_format import copy_trial_model
 from ppo.runs.folder import RunFolder
 from ppo.runs.jobs import ask_slurm, current_job_id
 from ppo.runs.live import Address, fetch, post
+from ppo.runs.plan import Plan, queue_trials
 from ppo.runs.state import Claim, driving, free_claim
 from ppo.study import Study
-from ppo.sweep.launcher import Launcher, launching, node_count
+from ppo.sweep.allocation import node_count
+from ppo.sweep.launcher import Launcher, launching
 from ppo.sweep.pausing import Paused, Pauser, pausing
-from ppo.sweep.search import check_search, planned_trials, queue_trials
+from ppo.sweep.search import Waiting, check_search
 from ppo.sweep.slots import Orders
 
 Watcher = Callable[[RunFolder], None]
@@ -25,7 +28,7 @@ Watcher = Callable[[RunFolder], None]
 def run_sweep(
     study: Study, data: Path, out: Path, *, watch: Watcher | None = None, finish: Watcher | None = None
 ) -> RunFolder:
-    """Run or resume a sweep, on this machine or, inside a Slurm job, on all of the job's nodes.
+    """Run, resume or grow a sweep, on this machine or, inside a Slurm job, on all of the job's nodes.
 
     `watch` is called often while trials run, and `finish` once they are done, before the run counts as finished.
     Raises Paused when stopped by a signal or the time limit, and PpoError if a trial failed or none has a result.
@@ -36,13 +39,17 @@ def run_sweep(
     with pausing() as pauser:
         # Before the claim, so that a mistyped command leaves no folder, and does not mark a good run as failed.
         listed_files(data)
-        prepared = check_unchanged(study, data, run)
+        prepared = check_goes_on(study, data, run)
         before = _headway(run)
         try:
             with driving(run) as claim:
-                if not prepared or queue_trials(run):
+                if prepared and (run.study != study or not run.dataset.exists()):
+                    run = _prepare(study, data, run)
+                if not prepared or Waiting(run):
                     _tune(study, None if prepared else data, run, claim, pauser, watch or (lambda _: None))
                 _check_results(run)
+                if run.model.exists():  # of `ppo train`, before the run grew
+                    copy_trial_model(run.trial(run.chosen()[0].trial.id).model, run.model)
                 if finish:
                     finish(run)
         except Paused as paused:
@@ -56,30 +63,34 @@ def run_sweep(
     return run
 
 
-def check_unchanged(study: Study, data: Path, run: RunFolder) -> bool:
-    """Whether the run is prepared already. Raises if that was for another study or other data."""
-    if not (run.record_file.exists() and run.dataset.exists()):
+def check_goes_on(study: Study, data: Path, run: RunFolder) -> bool:
+    """Whether the run is prepared already. Raises if it cannot go on with this study and this data."""
+    if not run.record_file.exists():
         return False
+    from ppo.data.prepare import continuing
+
+    continuing(study, data, run)
+    return True
+
+
+def _prepare(study: Study, data: Path, run: RunFolder) -> RunFolder:
     from ppo.data.prepare import prepare_run
 
-    prepare_run(study, data, run.path)
-    return True
+    return prepare_run(study, data, run.path)
 
 
 def _tune(study: Study, data: Path | None, run: RunFolder, claim: Claim, pauser: Pauser, watch: Watcher) -> None:
     with launching(run) as launcher:
         head = launcher.start_head()  # It starts while torch is imported and the data is prepared.
-        from ppo.data.prepare import prepare_run
-        from ppo.sweep.cost import demand_of, sizes_of
+        from ppo.sweep.cost import Sizes, demand_of
 
         gpu_memory = _gpu_memory(study)
         if data:
-            prepare_run(study, data, run.path)
-        queue_trials(run)
+            _prepare(study, data, run)
         window, in_job = run.record.data.window, current_job_id() is not None
-        sizes = sizes_of(study, window, run.record.data.channels)
-        work = {label: size.multiply_adds for label, size in sizes.items()}
-        demand = demand_of(study, sizes, window * sum(run.record.data.windows.values()), gpu_memory)
+        sizes = Sizes(study, window, run.record.data.channels)
+        work = {trial.id: sizes.of(trial.model).multiply_adds for trial in queue_trials(run).left}
+        demand = demand_of(sizes, window * sum(run.record.data.windows.values()), gpu_memory)
         orders = Orders(claim=claim.number, nodes=node_count(), copy_dataset=in_job, demand=demand, work=work)
         post(launcher.live.orders, orders)
         if in_job:
@@ -130,10 +141,8 @@ def _gpu_memory(study: Study) -> int:
 
 
 def _check_results(run: RunFolder) -> None:
-    records = {record.trial.id: record for record in run.trials()}
-    for trial in planned_trials(run.study):
-        if trial.id not in records or not records[trial.id].done:
-            raise PpoError(f"trial {trial.id} did not finish: the same command resumes")
+    if left := Plan(run.study, run.trials()).left:
+        raise PpoError(f"trial {left[0].id} did not finish: the same command resumes")
     named = {model.name for model in run.study.models}
     if not any(record.trial.model.name in named for record in run.chosen()):
         raise PpoError("no result: every trial of the study's models diverged; try lower learning_rates")

@@ -14,7 +14,7 @@ import ray
 from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder
 from ppo.runs.live import Address, Live, fetch, post
-from ppo.sweep.node import SweepNode, copy_dataset
+from ppo.sweep.node import SweepNode, copy_dataset, start_node
 from ppo.sweep.slots import Machine, Orders, share_out
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ JOIN_SECONDS = 900
 
 def connect(ip: str) -> SweepNode:
     """Start a head and make this process its driver."""
-    node = SweepNode(ip)
+    node = start_node(ip)
     ray.init(node.address, log_to_driver=False, _temp_dir=node.temp_dir)
     return node
 
@@ -47,6 +47,8 @@ def _lead(run: RunFolder, ip: str, dashboard_ip: str) -> None:
     shares = [node["Resources"] for node in nodes]
     slots = share_out([Machine(int(s["CPU"]), int(s.get("GPU", 0)), int(s["memory"])) for s in shares], orders.demand)
     post(live.slots, slots)
+    if len(nodes) > 1:
+        threading.Thread(target=_watch_nodes, args=(live,), daemon=True).start()
     run_trials(run, orders, slots)
 
 
@@ -54,6 +56,16 @@ def _serve_dashboard(node: SweepNode, live: Live, ip: str) -> None:
     _wait_for(live.dashboard_wanted.exists, 1.0)
     post(live.dashboard, Address(host=socket.gethostname(), ip=ip, port=node.start_dashboard(ip)))
     threading.Event().wait()
+
+
+def _watch_nodes(live: Live) -> None:
+    lost = set()
+    while True:
+        for node in ray.nodes():
+            if not node["Alive"] and node["NodeID"] not in lost:
+                lost.add(node["NodeID"])
+                live.tell(f"Lost the node {node['NodeManagerHostname']}: its trials go on elsewhere.")
+        time.sleep(2)
 
 
 def _wait_for(ready: Callable[[], T | None], pause: float = 0.05) -> T:

@@ -25,6 +25,8 @@ from ppo.atomic import atomic
 from ppo.sweep.offline import ray_environment
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+START_ATTEMPTS = 3
+"""For a command that ends with EX_TEMPFAIL, as a node does that was too slow to start."""
 _LOG_TAIL_BYTES = 1 << 20
 
 
@@ -35,33 +37,39 @@ def keep(token: Path, logs: Path, command: list[str]) -> int:
         signal.signal(number, lambda number, _: ended.append(number))
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Orphans come to this process, so the last sweep finds them.
     # A socket's path may hold 107 bytes, of which Ray takes 72, and Ray puts its folder unquoted into commands.
-    short = re.fullmatch(r"[\w/.-]{1,17}", tempfile.gettempdir(), re.ASCII)
+    # So Ray gets a short link, while its files lie in TMPDIR: a site's /tmp may have little room.
+    short = re.fullmatch(r"[\w/.-]{1,15}", tempfile.gettempdir(), re.ASCII)
     with (
-        tempfile.TemporaryDirectory(prefix="ppo-", dir=None if short else "/tmp") as folder,
+        tempfile.TemporaryDirectory(prefix="ppo-", dir=None if short else "/tmp") as near,
         tempfile.TemporaryDirectory(prefix="ppo-") as roomy,
-        (output := Path(folder, "output.log")).open("wb") as log,
+        (output := Path(roomy, "output.log")).open("wb") as log,
     ):
-        scratch, well = Path(folder), False
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env=ray_environment(scratch, token) | _allocation() | {"PPO_NODE_STORAGE": roomy},
-            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-        )
-        while child.poll() is None and not ended:
-            if select.select([sys.stdin], [], [], 0.1)[0]:
-                well = bool(os.read(sys.stdin.fileno(), 1))
+        (scratch := Path(near, "r")).symlink_to(roomy)
+        environment, well = ray_environment(scratch, token) | _allocation() | {"PPO_NODE_STORAGE": roomy}, False
+        for _ in range(START_ATTEMPTS):
+            _kill_descendants()
+            child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+            )
+            while child.poll() is None and not ended:
+                if select.select([sys.stdin], [], [], 0.1)[0]:
+                    well = bool(os.read(sys.stdin.fileno(), 1))
+                    break
+            if (code := child.returncode) != os.EX_TEMPFAIL:
                 break
-        code = child.returncode
         last_lines = output.read_text(errors="replace").strip().splitlines()[-1:]
         _kill_descendants()
         if not well and code != 0:
             with suppress(OSError):
                 _keep_logs(scratch, logs / f"ray-{socket.gethostname()}.tar.gz")
     if code:
-        print(last_lines[0] if code == 1 and last_lines else f"Ray on {socket.gethostname()} died with code {code}")
+        said_why = code in (1, os.EX_TEMPFAIL) and last_lines
+        print(last_lines[0] if said_why else f"Ray on {socket.gethostname()} died with code {code}")
     return 0 if well or code == 0 else 1
 
 

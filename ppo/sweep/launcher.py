@@ -12,14 +12,11 @@ from contextlib import contextmanager, suppress
 from ppo.runs.folder import RunFolder
 from ppo.runs.jobs import current_job_id
 from ppo.runs.live import Live
+from ppo.sweep.allocation import OF_THE_WHOLE_JOB, address_of, other_nodes, own_node, step_on_other_nodes
 
 LOOPBACK = "127.0.0.1"
 # -P: a folder named ray or ppo in the working directory must not stand in for the package.
 PYTHON = (sys.executable, "-P")
-
-
-def node_count() -> int:
-    return int(os.environ["SLURM_JOB_NUM_NODES"]) if current_job_id() else 1
 
 
 def own_ip(peer: str) -> str:
@@ -39,14 +36,12 @@ class Launcher:
     def start(self, command: Sequence[object], through: Sequence[str] = ()) -> subprocess.Popen[str]:
         """Run a command that may start Ray."""
         keeper = [*through, *PYTHON, "-m", "ppo.sweep.keeper", self.live.token, self.run.path / "logs", *command]
-        # These would make srun give the step one task's share of a node, and not all that the job has there.
-        per_task = ("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_GPUS_PER_TASK")
         process = subprocess.Popen(
             list(map(str, keeper)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={name: value for name, value in os.environ.items() if name not in per_task},
+            env={name: value for name, value in os.environ.items() if not OF_THE_WHOLE_JOB.fullmatch(name)},
             start_new_session=True,  # Ctrl-C is for the driver, which lets the trials save first.
         )
         self.keepers.append(process)
@@ -56,18 +51,14 @@ class Launcher:
         """On this machine. Ray listens beyond loopback only if other nodes must reach it."""
         node_ip = head_ip = LOOPBACK
         if current_job_id():
-            others = _other_nodes()
-            node_ip = own_ip(others[0] if others else socket.gethostname())
+            others = other_nodes()
+            node_ip = own_ip(address_of(others[0] if others else own_node()))
             head_ip = node_ip if others else LOOPBACK
         return self.start([*PYTHON, "-m", "ppo.sweep.head", self.run.path, head_ip, node_ip])
 
     def start_workers(self, head_ip: str, port: int) -> subprocess.Popen[str]:
-        """On the allocation's other nodes. srun hands its input, and the end of it, to all of them."""
-        others = _other_nodes()
-        srun = ["srun", f"--nodes={len(others)}", f"--ntasks={len(others)}", f"--nodelist={','.join(others)}"]
-        srun += ["--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
-        srun += ["--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--job-name=ray", "--quiet"]
-        return self.start([*PYTHON, "-m", "ppo.sweep.node", self.run.path, head_ip, port], srun)
+        """On the allocation's other nodes."""
+        return self.start([*PYTHON, "-m", "ppo.sweep.node", self.run.path, head_ip, port], step_on_other_nodes())
 
     def stop(self, well: bool) -> None:
         for keeper in self.keepers:
@@ -81,13 +72,6 @@ class Launcher:
             except subprocess.TimeoutExpired:
                 keeper.terminate()
             keeper.stdout.close()
-
-
-def _other_nodes() -> list[str]:
-    if node_count() == 1:
-        return []
-    names = subprocess.check_output(["scontrol", "show", "hostnames"], text=True).split()
-    return [name for name in names if name != os.environ["SLURMD_NODENAME"]]
 
 
 @contextmanager

@@ -6,8 +6,10 @@ wanted, the dashboard: they would double the time to start, and open ports that 
 
 import os
 import shutil
+import socket
 import sys
 import time
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,23 @@ class SweepNode(Node):
         return int(self.webui_url.rpartition(":")[2])
 
 
+def start_node(ip: str, head: str | None = None) -> SweepNode:
+    """Ray gives its agent a fixed 15 s to start, which a cold shared file system can exceed.
+
+    So in a job the agent's modules are read ahead. If the node still fails, this process ends, for its keeper to retry.
+    """
+    if "PPO_NODE_SHARE" in os.environ:
+        from ray.dashboard.utils import DashboardAgentModule, get_all_modules
+
+        get_all_modules(DashboardAgentModule)
+    try:
+        return SweepNode(ip, head)
+    except Exception as error:
+        traceback.print_exc()
+        print(f"Ray did not start on {socket.gethostname()}: {' '.join(str(error).split())}", flush=True)
+        os._exit(os.EX_TEMPFAIL)
+
+
 def _share() -> tuple[int, int | None, int]:
     """CPUs, GPUs and bytes: the allocation's, else this process's own. For no count of GPUs, Ray finds them."""
     if "PPO_NODE_SHARE" in os.environ:
@@ -78,7 +97,7 @@ def copy_dataset(run: RunFolder) -> None:
 
 def _work(run: RunFolder, head_ip: str, port: str) -> None:
     copy_dataset(run)
-    node = SweepNode(own_ip(head_ip), f"{head_ip}:{port}")
+    node = start_node(own_ip(head_ip), f"{head_ip}:{port}")
     while not node.dead_processes():
         time.sleep(1)
     sys.exit(f"Ray's node at {node.node_ip_address} has died")

@@ -1,10 +1,13 @@
 """Every setting that keeps Ray private and off the internet. They rest on Ray's internals, hence its tight bound."""
 
 import os
+import re
 import site
 from pathlib import Path
 
 _REAL_HOME = "PPO_REAL_HOME"
+_TIMEOUT = re.compile(r"RAY_\w*(timeout|wait_time)\w*", re.IGNORECASE)
+"""A slow site may need longer ones."""
 
 
 def ray_environment(scratch: Path, token: Path) -> dict[str, str]:
@@ -16,7 +19,8 @@ def ray_environment(scratch: Path, token: Path) -> dict[str, str]:
         for name, value in os.environ.items()
         # The user's RAY_* could name another cluster or switch the token off, and a proxy would carry local calls
         # outside. Lightning takes SLURM_PROCID for its rank, and logs nothing where that is not 0.
-        if not name.startswith(("RAY_", "TUNE_", "SLURM_")) and not name.lower().endswith("_proxy")
+        if (not name.startswith(("RAY_", "TUNE_", "SLURM_")) and not name.lower().endswith("_proxy"))
+        or (_TIMEOUT.fullmatch(name) and value.replace(".", "", 1).isdecimal())
     }
     return inherited | {
         "HOME": str(scratch),

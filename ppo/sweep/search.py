@@ -1,17 +1,18 @@
-"""Which trials a study runs. All follows from the study and the trial records, so a restart forgets nothing."""
+"""Hand out a plan's trials as slots come free. Optuna chooses a sample's settings only when its turn comes."""
 
 import random
+from collections.abc import Callable
 from importlib.util import find_spec
-from math import ceil, exp, inf, log
+from math import inf
+from typing import Any
 
 from ppo.errors import PpoError
-from ppo.runs.best import group_of
 from ppo.runs.folder import RunFolder
-from ppo.runs.records import TrialRecord
+from ppo.runs.plan import OpenSample, Plan, queue_trials
+from ppo.runs.ranking import by_settings, mean_rank
 from ppo.study import Study, Trial
-
-OPTUNA_WAVES = 3
-"""Optuna learns from ended trials, so only a third of a group's samples run at once."""
+from ppo.study.sampling import wave
+from ppo.study.space import Point
 
 
 def check_search(study: Study) -> None:
@@ -19,86 +20,70 @@ def check_search(study: Study) -> None:
         raise PpoError("this study searches with Optuna, which is missing: pip install optuna")
 
 
-def planned_trials(study: Study) -> list[Trial]:
-    """Every trial of the sweep. Those whose learning rate Optuna has yet to choose have none."""
-    if study.search.kind == "grid":
-        return study.grid()
-    planned = []
-    for trial in {group_of(trial): trial for trial in study.grid()}.values():
-        if not trial.model.learns:
-            planned.append(trial)
-            continue
-        for number in range(1, study.search.samples + 1):
-            name = _sample_id(trial, number)
-            drawn = study.search.kind == "random" or number <= _wave(study)
-            rate = _draw(study, name) if drawn else None
-            planned.append(trial.model_copy(update={"id": name, "learning_rate": rate}))
-    return planned
-
-
 def most_at_once(study: Study) -> int:
     """Of the learned trials, if there are any: the others take moments."""
-    known = [trial for trial in planned_trials(study) if not _undecided(study, trial)]
+    known = Plan(study).all
     return sum(trial.model.learns for trial in known) or len(known)
 
 
-def queue_trials(run: RunFolder) -> list[Trial]:
-    """Record each trial that is known and not done as waiting. Return all that are not done."""
-    left = []
-    for trial in planned_trials(run.study):
-        folder = run.trial(trial.id)
-        record = folder.read()
-        if record is None and not _undecided(run.study, trial):
-            folder.write(TrialRecord(trial=trial))
-        elif record and record.state in ("running", "failed"):
-            state = "interrupted" if record.epoch else "queued"
-            folder.write(record.model_copy(update={"state": state, "error": None}))
-        if not (record and record.done):
-            left.append(record.trial if record else trial)
-    return left
+class Waiting:
+    """The trials of a run that are left, those with the most `work` first."""
+
+    def __init__(self, run: RunFolder, work: Callable[[Trial], float] = lambda _: 0) -> None:
+        self.run, self.plan = run, queue_trials(run)
+        self.known = sorted(self.plan.left, key=work, reverse=True)
+
+    def __len__(self) -> int:
+        return len(self.known) + len(self.plan.open)
+
+    def clear(self) -> None:
+        self.known, self.plan.open = [], []
+
+    def take(self, running: list[Trial]) -> Trial | None:
+        """The first that can start now."""
+        if not self.known:
+            for sample in self.plan.open:
+                if len({trial.sample for trial in running if trial.group == sample.group}) < wave(self.plan.study):
+                    self.plan.open.remove(sample)
+                    records = self.plan.decide(sample, self._ask_optuna(sample))
+                    self.plan.store(self.run)
+                    self.known = [record.trial for record in records if not record.done]
+                    return self.take(running)
+        return self.known.pop(0) if self.known else None
+
+    def _ask_optuna(self, sample: OpenSample) -> Point:
+        """Ask a fresh sampler that knows the group's ended samples. It gets listed values by their places."""
+        import optuna
+
+        space, name = sample.space, f"{self.plan.study.seed} {sample.group}_n{sample.number:02}"
+        axes = {key: values for key, values in space.axes.items() if len(values) > 1}
+        distributions: dict[str, Any] = {key: _distribution(values) for key, values in axes.items()}
+        if space.rates:
+            distributions["learning_rate"] = optuna.distributions.FloatDistribution(*space.rates, log=True)
+            del axes["learning_rate"]
+        sampler = optuna.samplers.TPESampler(n_startup_trials=2, seed=random.Random(name).getrandbits(32))
+        history = optuna.create_study(sampler=sampler)
+        own = (self.run.trial(trial.id).read() for trial in self.plan.all if trial.group == sample.group)
+        for seeds in by_settings(record for record in own if record and record.done):
+            if space.holds(point := self.plan.study.completed(seeds[0].trial).point):
+                places = {key: axes[key].index(point[key]) if key in axes else point[key] for key in distributions}
+                diverged = any(record.state == "diverged" for record in seeds)  # Steers the search away from there.
+                value = inf if diverged else mean_rank(seeds)
+                history.add_trial(optuna.trial.create_trial(params=places, distributions=distributions, value=value))
+        asked = history.ask(distributions).params
+        point = {key: values[0] for key, values in space.axes.items()}
+        point |= {key: axes[key][value] if key in axes else value for key, value in asked.items()}
+        taken, generator = self.plan.points_of(sample), random.Random(name)
+        while not space.rates and point in taken:  # It has been tried, so a neighbour is.
+            key = generator.choice(list(axes))
+            point[key] = generator.choice(axes[key])
+        return point
 
 
-def next_trial(run: RunFolder, waiting: list[Trial], running: list[Trial]) -> Trial | None:
-    """Take from `waiting` the first trial that can start now."""
-    for index, trial in enumerate(waiting):
-        if not _undecided(run.study, trial):
-            return waiting.pop(index)
-        if sum(group_of(other) == group_of(trial) for other in running) < _wave(run.study):
-            trial = waiting.pop(index).model_copy(update={"learning_rate": _ask_optuna(run, trial)})
-            run.trial(trial.id).write(TrialRecord(trial=trial))
-            return trial
-    return None
+def _distribution(values: list[Any]) -> Any:
+    """Numbers in order have neighbours, from which Optuna learns."""
+    from optuna.distributions import CategoricalDistribution, IntDistribution
 
-
-def _undecided(study: Study, trial: Trial) -> bool:
-    return study.search.kind == "optuna" and trial.model.learns and trial.learning_rate is None
-
-
-def _sample_id(trial: Trial, number: int) -> str:
-    return f"{group_of(trial)}_n{number:02}"
-
-
-def _wave(study: Study) -> int:
-    return ceil(study.search.samples / OPTUNA_WAVES)
-
-
-def _draw(study: Study, trial_id: str) -> float:
-    low, high = min(study.learning_rates), max(study.learning_rates)
-    return min(max(exp(random.Random(f"{study.seed} {trial_id}").uniform(log(low), log(high))), low), high)
-
-
-def _ask_optuna(run: RunFolder, trial: Trial) -> float:
-    """Ask a fresh sampler that has been told of the group's ended trials."""
-    import optuna
-
-    study = run.study
-    rates = optuna.distributions.FloatDistribution(min(study.learning_rates), max(study.learning_rates), log=True)
-    seed = random.Random(f"{study.seed} {trial.id}").getrandbits(32)
-    history = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=2, seed=seed))
-    for number in range(1, study.search.samples + 1):
-        record = run.trial(_sample_id(trial, number)).read()
-        if record and record.done:
-            value = inf if record.state == "diverged" else record.rank  # Steers the search away from such rates.
-            rate = {"rate": record.trial.learning_rate}
-            history.add_trial(optuna.trial.create_trial(params=rate, distributions={"rate": rates}, value=value))
-    return history.ask({"rate": rates}).params["rate"]
+    if all(isinstance(value, int | float) for value in values) and sorted(values) in (values, values[::-1]):
+        return IntDistribution(0, len(values) - 1)
+    return CategoricalDistribution(range(len(values)))

@@ -43,7 +43,7 @@ class Orders(Record):
     copy_dataset: bool
     demand: Demand
     work: dict[str, int]
-    """By model label. Only the order matters."""
+    """By trial. Only the order matters."""
 
 
 def share_out(machines: list[Machine], demand: Demand) -> Slots:
@@ -60,18 +60,22 @@ def share_out(machines: list[Machine], demand: Demand) -> Slots:
         raise PpoError(f"resources.cpus is {asked.cpus}, but a node has only {least.cpus}: lower it or ask for more")
     if (asked.gpus or demand.fit_on_a_gpu) and not least.gpus:
         raise PpoError("trials need a GPU, but a node has none: ask for GPUs on every node, as --gres=gpu:1 does")
-    limits = [ceil(demand.trials / len(machines)), least.cpus // (asked.cpus or 1)]
-    if not asked.cpus and not asked.gpus:  # Else the user has said what fits.
-        limits.append(max((least.memory - RAY_BYTES) // demand.memory, 1))
+    # Slurm may give the nodes unequal numbers of GPUs. Each node then gets trials in proportion.
+    total_gpus, on_gpus = sum(machine.gpus for machine in machines), asked.gpus or demand.fit_on_a_gpu
+    limits = []
+    for machine in machines:
+        share = ceil(demand.trials * machine.gpus / total_gpus if on_gpus else demand.trials / len(machines))
+        limits.append(min(share, least.cpus // (asked.cpus or 1)))
+        if not asked.cpus and not asked.gpus:  # Else the user has said what fits.
+            limits[-1] = min(limits[-1], max((least.memory - RAY_BYTES) // demand.memory, 1))
     gpus = asked.gpus or 0.0
     if demand.fit_on_a_gpu and not gpus:
-        sharing = min(demand.fit_on_a_gpu, MOST_ON_A_GPU, ceil(min(limits) / least.gpus))
-        gpus = 1 / sharing
+        gpus = 1 / min(demand.fit_on_a_gpu, MOST_ON_A_GPU, ceil(sum(limits) / total_gpus))
     if gpus:
-        limits.append(least.gpus * int(1 / gpus + 1e-9))
-    on_a_node = min(limits)
+        limits = [min(most, one.gpus * int(1 / gpus + 1e-9)) for most, one in zip(limits, machines, strict=True)]
+    on_a_node = max(limits)
     return Slots(
-        count=min(on_a_node * len(machines), demand.trials),
+        count=min(sum(limits), demand.trials),
         cpus=asked.cpus or least.cpus // on_a_node,
         gpus=max(int(gpus * 10_000), gpus > 0) / 10_000,  # Ray counts in ten-thousandths.
         # Ray then puts no more on a node than planned.

@@ -1,6 +1,5 @@
 """Queue a sweep with sbatch."""
 
-import argparse
 import os
 import re
 import shlex
@@ -19,7 +18,8 @@ from ppo.runs.folder import RunFolder
 from ppo.runs.state import Driver, free_claim, standing
 from ppo.shipped import SLURM
 from ppo.study import Study
-from ppo.sweep.driver import check_unchanged
+from ppo.sweep import sbatch
+from ppo.sweep.driver import check_goes_on
 from ppo.sweep.launcher import PYTHON
 from ppo.sweep.search import check_search
 from ppo.sweep.sites import Site, submitted_site
@@ -44,13 +44,13 @@ class Submission:
         # In this option % starts a pattern, unless the name holds a backslash.
         log = str(self.log)
         log = log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")
-        return ["sbatch", "--parsable", f"--output={log}", *self.site.sbatch, *self.options]
+        return ["sbatch", "--parsable", f"--output={log}", *self._given]
 
     @property
     def script(self) -> str:
         """The settings of sweep.sbatch, the site's set-up, and this very Python, whatever the job's PATH."""
         sweep = [*PYTHON, "-m", "ppo", "sweep", self._study_file, "--data", self.data.absolute(), "-o", self.run.path]
-        settings = [f"#SBATCH {option}" for option in _shipped_options()]
+        settings = [f"#SBATCH {option}" for option in self._defaults]
         lines = ["#!/bin/bash", *settings, "set -e", *self.site.setup, f"exec {shlex.join(map(str, sweep))}"]
         return "\n".join(lines) + "\n"
 
@@ -60,27 +60,32 @@ class Submission:
         return self.run.path / "submitted" / "study.yaml"
 
     def machines(self) -> list[Machine]:
-        """What the options ask for. Memory is taken to be ample."""
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-        parser.add_argument("-N", "--nodes", default="1")
-        parser.add_argument("-c", "--cpus-per-task", dest="cpus")
-        parser.add_argument("--gres", "--gpus-per-node", dest="gpus", default="0")
-        try:
-            asked, _ = parser.parse_known_args([*_shipped_options(), *self.site.sbatch, *self.options])
-            nodes, cpus = int(asked.nodes.partition("-")[0]), int(asked.cpus)
-        except (argparse.ArgumentError, ValueError) as error:
-            raise PpoError(f"cannot read the sbatch options: {error}") from error
-        gpus = re.search(r"(?:^|:)(\d+)$", asked.gpus)
-        return [Machine(max(cpus, 1), int(gpus[1]) if gpus else int("gpu" in asked.gpus), 1 << 50)] * max(nodes, 1)
+        return sbatch.machines([*self._defaults, *self._given])
+
+    @property
+    def _given(self) -> list[str]:
+        return [*sbatch.giving_way(self.site.sbatch, self.options), *self.options]
+
+    @property
+    def _defaults(self) -> list[str]:
+        shipped = re.findall(r"^#SBATCH (.*)", (SLURM / "sweep.sbatch").read_text(), re.MULTILINE)
+        return sbatch.giving_way(shipped, self._given)
 
     def check(self) -> None:
         """Find now whatever would fail the job after its wait."""
         from ppo.data.store import open_data
+        from ppo.sweep.cost import Sizes
 
         check_search(self.study)
         free_claim(self.run)
-        if not check_unchanged(self.study, self.data, self.run):
-            open_data(self.study, self.data)
+        if "array" in sbatch.asked_by(self._given):
+            raise PpoError("the tasks of a job array would all drive this one folder: submit each study to its own")
+        if check_goes_on(self.study, self.data, self.run):
+            window, channels = self.run.record.data.window, self.run.record.data.channels
+        else:
+            window, channels = open_data(self.study, self.data)[1], None
+        if channels or self.study.data.channels == "apart":
+            _ = Sizes(self.study, window, channels).most_weights  # Builds and runs each model.
 
     def send(self) -> str:
         """Return the job's id."""
@@ -103,10 +108,6 @@ class Submission:
                 subprocess.run(["scancel", job_id])
                 raise PpoError(f"{self.run.path} was taken by another command just now: see `ppo status`")
         return job_id
-
-
-def _shipped_options() -> list[str]:
-    return re.findall(r"^#SBATCH (.*)", (SLURM / "sweep.sbatch").read_text(), re.MULTILINE)
 
 
 def _write_yaml(path: Path, settings: BaseModel) -> None:

@@ -6,8 +6,10 @@ import os
 import socket
 import time
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack
 from typing import Any, Literal
+
+from ray import tune
 
 from ppo.runs.folder import RunFolder
 from ppo.runs.live import Live
@@ -17,28 +19,46 @@ from ppo.study import Trial
 from ppo.sweep.asha import goes_on
 from ppo.sweep.node import local_dataset
 from ppo.sweep.offline import restore_home
+from ppo.sweep.output import Output
 
 LOOK_SECONDS = 0.25
 """An epoch on a GPU can be quicker than a look at a network folder."""
 
 
-def train_trial(config: dict[str, Any]) -> dict[str, Any]:
+class PpoTrial(tune.Trainable):
+    """One step is the whole trial, which keeps its own checkpoints. The worker then takes the next trial."""
+
+    def step(self) -> dict[str, Any]:
+        return _train_trial(self.config) | {"done": True}
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+
+def _train_trial(config: dict[str, Any]) -> dict[str, Any]:
     """An error is returned, not raised: Tune would try again, which helps only when the process itself has died."""
     restore_home()
     if not config["gpus"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     run, trial = RunFolder(config["run"]), Trial.model_validate_json(config["trial"])
-    try:
-        record = _train(run, trial, Claim(run.path / "drivers", config["claim"]), config["threads"])
-        _log(run, trial, f"{record.state} at epoch {record.epoch}")
-    except Exception as error:
-        _log(run, trial, traceback.format_exc())
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        return {"problem": " ".join(str(error).split()) or repr(error), "disk_full": full}
+    os.environ["PPO_TRIAL"] = trial.id
+    with ExitStack() as stack:
+        output = None
+        try:
+            output = stack.enter_context(Output(run.trial(trial.id)))
+            record = _train(run, trial, Claim(run.path / "drivers", config["claim"]), config["threads"], output)
+            output.log(f"{trial.id} {record.state} at epoch {record.epoch}")
+        except Exception as error:
+            if output:
+                output.log(traceback.format_exc())
+            full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            return {"problem": " ".join(str(error).split()) or repr(error), "disk_full": full}
     return {"val_mse": record.val_mse, "val_snr_db": record.val_snr_db}
 
 
-def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int) -> TrialRecord:
+def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int, output: Output) -> TrialRecord:
+    record = run.trial(trial.id).read() or TrialRecord(trial=trial)
+    output.show(record)
     import torch
 
     from ppo.training.trial import run_trial
@@ -52,25 +72,20 @@ def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int) -> TrialRec
         if time.monotonic() - looked < LOOK_SECONDS:
             return "continue"
         looked = time.monotonic()
+        output.show(record)
         claim.exit_if_superseded()
         return "pause" if pause.exists() else "continue"
 
     claim.exit_if_superseded()
-    record = run.trial(trial.id).read() or TrialRecord(trial=trial)
     if pause.exists():
         return record
     torch.set_num_threads(threads)
     dataset = local_dataset() if local_dataset().exists() else run.dataset
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES") or "none"
-    _log(run, trial, f"started on {socket.gethostname()}: pid {os.getpid()}, {threads} threads, GPU {gpu}, {dataset}")
+    place = f"{socket.gethostname()}: pid {os.getpid()}, {threads} threads, GPU {gpu}"
+    output.log(f"{trial.id} started on {place}, {dataset}")
     try:
         return run_trial(run, trial, dataset=dataset, on_epoch=on_epoch)
     finally:
         if trial.model.learns:  # Lightning's objects form cycles, which would keep this model beside the next.
             gc.collect()
-
-
-def _log(run: RunFolder, trial: Trial, text: str) -> None:
-    print(trial.id, text, flush=True)  # for the dashboard's log of this actor
-    with suppress(OSError), (run.trial(trial.id).path / "trial.log").open("a", encoding="utf-8") as log:
-        print(time.strftime("%Y-%m-%d %H:%M:%S"), text, file=log)

@@ -16,9 +16,9 @@ from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder
 from ppo.runs.live import Live, Slots
 from ppo.study import Trial
-from ppo.sweep.search import next_trial, queue_trials
+from ppo.sweep.search import Waiting
 from ppo.sweep.slots import Orders
-from ppo.sweep.trainable import train_trial
+from ppo.sweep.trainable import PpoTrial
 
 RETRIES = 3
 """For a trial whose process dies."""
@@ -31,7 +31,7 @@ class _Queue(tune.search.Searcher):
         super().__init__()
         self.run, self.slots, self.pause = run, slots, Live(run).pause
         self.shared = {"run": str(run.path), "claim": orders.claim, "threads": slots.cpus, "gpus": slots.gpus}
-        self.waiting = sorted(queue_trials(run), key=lambda trial: -orders.work[trial.model.label])
+        self.waiting = Waiting(run, lambda trial: orders.work.get(trial.id, 0))
         self.running: dict[str, Trial] = {}
         self.problems: dict[str, str] = {}
         self.drained = False
@@ -42,7 +42,7 @@ class _Queue(tune.search.Searcher):
         if not self.waiting or self.pause.exists():
             self.drained = not self.running
             return None
-        if not (trial := next_trial(self.run, self.waiting, list(self.running.values()))):
+        if not (trial := self.waiting.take(list(self.running.values()))):
             return None
         self.running[trial_id] = trial
         return self.shared | {"name": trial.id, "trial": trial.model_dump_json()}
@@ -66,6 +66,22 @@ class _Queue(tune.search.Searcher):
         """Nothing to save."""
 
 
+class _Losses(tune.Callback):
+    def __init__(self, run: RunFolder) -> None:
+        self.run = run
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self._tell(trial.config["name"], "it starts again")
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self._tell(trial.config["name"], "it is given up")
+
+    def _tell(self, name: str, outcome: str) -> None:
+        record = self.run.trial(name).read()
+        place = f" on {record.host}" if record and record.host else ""
+        Live(self.run).tell(f"Lost the worker of {name}{place}, perhaps for lack of memory: {outcome}.")
+
+
 def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
     """Return when all trials are done or paused, leaving Tune to end with the process. Raise if any failed."""
     os.environ.update(
@@ -76,7 +92,7 @@ def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
     queue = _Queue(run, orders, slots)
     share = tune.PlacementGroupFactory([{"CPU": slots.cpus, "GPU": slots.gpus, "memory": slots.memory}])
     tuner = tune.Tuner(
-        tune.with_resources(train_trial, share),
+        tune.with_resources(PpoTrial, share),
         tune_config=tune.TuneConfig(
             search_alg=queue,
             num_samples=-1,
@@ -89,6 +105,8 @@ def run_trials(run: RunFolder, orders: Orders, slots: Slots) -> None:
             storage_path=str(Live(run).path),
             storage_filesystem=LocalFileSystem(),
             failure_config=tune.FailureConfig(max_failures=RETRIES),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            callbacks=[_Losses(run)],
             verbose=0,
         ),
     )

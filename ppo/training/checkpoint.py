@@ -1,6 +1,7 @@
 """A model within a Lightning checkpoint. Lightning itself is not imported here: a classical filter needs none."""
 
 import zipfile
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,8 @@ def model_from(architecture: str, config: dict[str, Any], normalisation: dict[st
     return model
 
 
-def model_in_checkpoint(path: Path) -> Model | None:
-    """Without its weights, which Lightning restores. None if the file is damaged."""
+def model_in_checkpoint(path: Path, plugins: Sequence[str] = ()) -> Model | None:
+    """Without its weights, which Lightning restores. None if the file is damaged. `plugins` are where they are now."""
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip():  # torch checks none of the archive's checksums itself
@@ -38,7 +39,13 @@ def model_in_checkpoint(path: Path) -> Model | None:
         stored = torch.load(path, "cpu", weights_only=True, mmap=True)["hyper_parameters"]
     except (zipfile.BadZipFile, RuntimeError, KeyError):
         return None
-    return model_from(stored["architecture"], stored["config"], stored.get("normalisation"))
+    moved = {Path(plugin).name: plugin for plugin in plugins}
+
+    def located(value: Any) -> Any:
+        return moved.get(Path(value).name, value) if isinstance(value, str) else value
+
+    config = {key: located(value) for key, value in stored["config"].items()}
+    return model_from(located(stored["architecture"]), config, stored.get("normalisation"))
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
@@ -55,7 +62,9 @@ def export_checkpoint(model_file: Path, out: Path) -> None:
     stored, weights = read(model_file)
     checkpoint = {
         "pytorch-lightning_version": version("pytorch-lightning"),
-        "hyper_parameters": {name: stored[name] for name in ("architecture", "config", "normalisation")},
+        "hyper_parameters": {name: stored[name] for name in ("architecture", "config", "normalisation", "rate_hz")},
         "state_dict": weights,
+        "optimizer_states": [],  # `Trainer.fit(ckpt_path=...)` then begins with a new optimiser.
+        "lr_schedulers": [],
     }
     write_checkpoint(checkpoint, out)

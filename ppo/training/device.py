@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 
 from ppo.errors import PpoError
-from ppo.study import TrainingSpec
+from ppo.runs.jobs import current_job_id
+from ppo.study.schema import Hardware
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _INSTALL = "pip install --force-reinstall 'torch<2.15' --index-url https://download.pytorch.org/whl/cu126"
@@ -27,7 +28,7 @@ class Compute:
         return torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu"
 
 
-def choose(spec: TrainingSpec) -> Compute:
+def choose(spec: Hardware) -> Compute:
     """bf16 where it is native, fp16 on a GPU without it (V100), else fp32."""
     if spec.device != "cpu" and _gpu(required=spec.device == "cuda"):
         native = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
@@ -39,6 +40,8 @@ def choose(spec: TrainingSpec) -> Compute:
 def _gpu(required: bool) -> bool:
     """Whether there is a GPU to use. One that was asked for, or that torch cannot use, is never passed over."""
     allocated = int(os.environ.get("SLURM_GPUS_ON_NODE", 0)) > 0
+    if current_job_id() and not (allocated or required or os.environ.get("CUDA_VISIBLE_DEVICES")):
+        return False  # Where Slurm does not fence devices in, the cards that a CPU job sees are other people's.
     with warnings.catch_warnings(action="ignore"):  # the errors below say the same, with the way out
         if not torch.cuda.is_available():
             if required or allocated:

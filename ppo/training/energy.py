@@ -9,7 +9,7 @@ import torch
 def joules(device: torch.device) -> float | None:
     """A running total for the whole card or processor, whoever uses it. None where there is no counter."""
     if device.type == "cuda":
-        with suppress(Exception):  # NVML is optional, and its errors share no base class with Python's own
+        with suppress(Exception):  # A card or a driver may have no counter.
             import pynvml
 
             pynvml.nvmlInit()

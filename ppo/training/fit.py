@@ -26,7 +26,7 @@ from ppo.models.normalisation import Normalisation, RecordingLevel
 from ppo.models.offset import fit_offset
 from ppo.settings import Scaling, Strict
 from ppo.study import DataSpec, TrainingSpec
-from ppo.study.schema import Positive, Seed
+from ppo.study.fields import Positive, Seed
 from ppo.training.device import Compute, choose
 from ppo.training.journal import Journal
 from ppo.training.validation import Validation, as_a_model_sees
@@ -89,7 +89,8 @@ def fit(
     if trained_hz and dataset.rate_hz and not same_rate(trained_hz, dataset.rate_hz):
         raise PpoError(f"the filter was trained at {trained_hz:g} Hz and the data is at {dataset.rate_hz:g} Hz")
     compute = choose(spec) if model.learns else Compute(torch.device("cpu"), "fp32")
-    compute = compute if model.recipe.mixed_precision else replace(compute, precision="fp32")
+    if not (model.recipe.mixed_precision or (model.recipe.mixed_precision is None and spec.precision != "auto")):
+        compute = replace(compute, precision="fp32")
     journal.begin(dataset, compute)
     with seeded(seed), _own_process_state():
         if journal.resume_from:
@@ -105,7 +106,7 @@ def fit(
             given = {"learning_rate": asked.learning_rate, "batch_size": spec.batch_size, "l2": spec.l2}
             recipe = replace(model.recipe, **cast(Any, {name: value for name, value in given.items() if value}))
             batches = NoisyData(dataset, objective, model, recipe, seed, compute.device)
-            model = descend(model, recipe, batches, validation, spec, compute, journal)
+            model = descend(model, recipe, batches, validation, spec, compute, journal, asked.learning_rate)
         else:
             journal.record.val_mse, journal.record.val_snr_db = validation(model)
             journal.record.state, journal.record.progress = "finished", 1.0

@@ -9,7 +9,7 @@ from ppo.data.dataset import Dataset
 from ppo.inference.filter import Filter
 from ppo.models.base import Model
 from ppo.runs.provenance import git_commit, versions
-from ppo.runs.records import Epoch, Progress
+from ppo.runs.records import Ending, Epoch, Progress
 from ppo.training.device import Compute
 
 Verdict = Literal["continue", "stop", "pause"]
@@ -25,6 +25,8 @@ class Journal:
     """For TensorBoard's events."""
     resume_from: Path | None = None
     """The checkpoint that the model given to `fit` came from."""
+    begins_at = Ending(epoch=0, seconds=0)
+    """Without a checkpoint: how much of the budget the model given to `fit` has used."""
 
     def __init__(self, on_epoch: Callable[[Any], Verdict | None] | None = None) -> None:
         self.on_epoch = on_epoch

@@ -9,6 +9,7 @@ from typing import Any
 
 from ppo.data.dataset import Dataset
 from ppo.errors import warn
+from ppo.inference.model_file import load
 from ppo.models.base import Model
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import TrialRecord
@@ -31,20 +32,26 @@ class Keeper(Journal):
         self.folder, self.record = self.files.path, self.files.read() or TrialRecord(trial=trial)
         self._saved = self._scores()
         """What the model file on disk scores. The record on disk never claims more."""
-        started = {"state": "running", "error": None, "seconds": 0.0, "host": socket.gethostname()}
+        started = {"state": "running", "error": None, "trial": trial, "seconds": 0.0, "host": socket.gethostname()}
         self.record = self.record.model_copy(update=started)
+        self._keeps_checkpoint = run.study.training.keep_checkpoints
         self._meter: Meter | None = None
         self._written = self._checkpointed = time.monotonic()
 
     def resumed(self) -> Model | None:
-        """The model in the trial's checkpoint, if it has one. A damaged checkpoint restarts the trial."""
-        if not self.files.checkpoint.exists():
-            return None
-        if (model := model_in_checkpoint(self.files.checkpoint)) is None:
-            warn(f"{self.files.checkpoint} is damaged, so that trial starts again")
+        """The model in the trial's checkpoint. Without a sound one, a grown trial goes on from its best weights."""
+        if self.files.checkpoint.exists():
+            if model := model_in_checkpoint(self.files.checkpoint, self.record.trial.plugins):
+                self.resume_from = self.files.checkpoint
+                return model
+            way = "goes on from its best epoch" if self.record.grown_from else "starts again"
+            warn(f"{self.files.checkpoint} is damaged, so that trial {way}")
             self.files.checkpoint.unlink()
-        self.resume_from = None if model is None else self.files.checkpoint
-        return model
+        if not (ending := self.record.grown_from):
+            return None
+        self.begins_at, self.record.seconds = ending, ending.seconds
+        self.history = self.files.history()[: ending.epoch]
+        return load(self.files.model, trust_code=True).model
 
     def begin(self, dataset: Dataset, compute: Compute) -> None:
         super().begin(dataset, compute)
@@ -59,6 +66,8 @@ class Keeper(Journal):
             save_checkpoint(self.files.checkpoint)
             self._save_model(best)
             self._checkpointed, self._written = time.monotonic(), -math.inf
+        elif state == "finished" and self._keeps_checkpoint:
+            save_checkpoint(self.files.checkpoint)
         if state == "running" and now - self._written >= _RECORD_SECONDS:
             if self._saved["val_mse"] is None:  # so that there is soon something to pull
                 self._save_model(best)
@@ -70,7 +79,7 @@ class Keeper(Journal):
         if self.record.trial.model.learns:
             self.files.write_history(self.history)
         self.write()
-        if self.record.done:
+        if self.record.done and not (self.record.state == "finished" and self._keeps_checkpoint):
             self.files.checkpoint.unlink(missing_ok=True)
 
     def origin(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ppo.errors import PpoError
 from ppo.model_format import copy_trial_model
 from ppo.runs.folder import RunFolder
+from ppo.runs.plan import queue_trials
 from ppo.runs.records import TrialRecord
 from ppo.training.trial import run_trial
 
@@ -13,10 +14,7 @@ from ppo.training.trial import run_trial
 def train_run(run: RunFolder, on_record: Callable[[TrialRecord], None] | None = None) -> None:
     """`on_record` sees each trial's record after every epoch and at its end."""
     # The baselines are quick: with them first, even an interrupted run has a filter to give.
-    trials = sorted(run.study.grid(), key=lambda trial: trial.model.learns)
-    for trial in trials:
-        if not run.trial(trial.id).read():
-            run.trial(trial.id).write(TrialRecord(trial=trial))
+    trials = sorted(queue_trials(run).asked, key=lambda trial: trial.model.learns)
     records = []
     for trial in trials:
         records.append(run_trial(run, trial, on_epoch=on_record))

@@ -1,6 +1,6 @@
-"""The LightningModule around every learned model."""
+"""The LightningModule that a checkpoint loads into, for further work with a plain `Trainer`."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,23 +8,15 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from ppo.inference.filter import Filter
-from ppo.models.base import Distance, Model, Pair, Recipe, squared_error
+from ppo.models.base import Model
 from ppo.models.migrations import weights_from_v1
 from ppo.training.checkpoint import model_from
-from ppo.training.device import Compute
-from ppo.training.graphs import Graphed
-from ppo.training.muon import Muon
-
-_WARM_UP, _COOL_DOWN = 0.03, 0.7
-"""The shares of the budget over which an annealed learning rate rises at the start, and falls to zero at the end."""
-_ADAM_BESIDE_MUON = 0.5
-"""Adam's share of the learning rate where Muon trains the hidden matrices."""
 
 
 class Denoising(LightningModule):
-    """Its hyperparameters are plain values, so that its checkpoints load under `weights_only=True`.
+    """A batch is (noisy, clean), each (batch, time) or (batch, channels, time), of any length and in its own units.
 
-    It steps its optimisers itself, because a whole step, loss scaling included, is replayed as one CUDA graph.
+    Its hyperparameters are plain values, so that its checkpoints load under `weights_only=True`.
     """
 
     def __init__(
@@ -32,101 +24,50 @@ class Denoising(LightningModule):
         architecture: str,
         config: dict[str, Any],
         normalisation: dict[str, Any] | None = None,
-        precision: str = "fp32",
+        rate_hz: float | None = None,
+        learning_rate: float = 1e-4,
         model: Model | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters(ignore="model", logger=False)
-        self.automatic_optimization = False
         self.model = model or model_from(architecture, config, normalisation)
-        self.step_precision = precision
-        self.recipe: Recipe = self.model.recipe
-        self.distance: Distance = squared_error
-        self.graphed = False
-        """Whether a step on a GPU is replayed as a CUDA graph. A user's own code may do what one cannot record."""
-        self.progress: Callable[[], float] = lambda: 0.0
-        """The share of the budget used, which an annealed learning rate follows."""
-        self.batches = 0
-        """In this epoch so far."""
-        self._scaler_state: dict[str, Any] = {}
 
     def forward(self, noisy: Tensor) -> Tensor:
         """Denoise signals (..., time) in their own units. A checkpoint of format version 1 works in scaled units."""
-        return Filter(self.model)(noisy, axis=-1) if self.hparams.get("normalisation") else self.model(noisy)
+        return self.to_filter()(noisy, axis=-1) if self.hparams.get("normalisation") else self.model(noisy)
+
+    def to_filter(self) -> Filter:
+        """On the same weights: to save as a model file, or to apply to arrays and tables."""
+        return Filter(self.model, self.hparams.get("rate_hz"))
+
+    def predict_step(self, batch: Tensor | Sequence[Tensor], index: int = 0, loader: int = 0) -> Tensor:
+        return self(batch if isinstance(batch, Tensor) else batch[0])
+
+    def training_step(self, batch: Sequence[Tensor], index: int) -> Tensor | None:
+        # A filter follows gradients only from an input that asks for them.
+        return self._logged("train", batch[0].detach().requires_grad_(), batch[1])
+
+    def validation_step(self, batch: Sequence[Tensor], index: int) -> Tensor:
+        return self._logged("val", *batch)
+
+    def test_step(self, batch: Sequence[Tensor], index: int) -> Tensor:
+        return self._logged("test", *batch)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        recipe, gpu, matrices = self.recipe, self.device.type == "cuda", self.model.hidden_matrices()
-        learned = [weight for weight in self.model.parameters() if weight.requires_grad]
-        others = [weight for weight in learned if all(weight is not matrix for matrix in matrices)]
-        # A rate that changes is a tensor, so that a CUDA graph follows it.
-        changing = recipe.anneal or recipe.optimiser == "muon"
-        rate: Any = torch.tensor(recipe.learning_rate, device=self.device) if changing else recipe.learning_rate
-        if recipe.optimiser == "muon":
-            adam = torch.optim.Adam(others, rate * _ADAM_BESIDE_MUON, (0.9, 0.98), fused=True, capturable=gpu)
-            return [adam, Muon(matrices, rate)]
-        # The gradient of l2 * |w|^2, added inside the fused step; the epsilon is Keras's.
-        groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": 2 * recipe.l2}, {"params": others}]
-        return [torch.optim.Adam(groups, rate, eps=1e-7, fused=True, capturable=gpu)]
-
-    def on_train_start(self) -> None:
-        self._compute = Compute(self.device, self.step_precision)
-        self._scaler = torch.GradScaler(self.device.type, enabled=self.step_precision == "fp16")
-        if self._scaler_state:
-            self._scaler.load_state_dict(self._scaler_state)
-        self._loss = torch.zeros((), device=self.device)
-        graphed = self.graphed and self.device.type == "cuda"
-        for optimizer in self.trainer.optimizers:  # a checkpoint may come from another kind of device
-            for group in optimizer.param_groups:
-                group["capturable"] = graphed
-                if isinstance(group["lr"], Tensor):
-                    group["lr"] = group["lr"].to(self.device)
-        self._step = Graphed(self._eager_step) if graphed else self._eager_step
-
-    def on_train_end(self) -> None:
-        self._step = self._eager_step  # Frees the graphs now, and not at a collection during some later capture.
-
-    def on_train_epoch_start(self) -> None:
-        self._loss.zero_()
-        self.batches = 0
-
-    def training_step(self, pair: Pair, index: int) -> None:
-        size = self.recipe.batch_size or len(pair[0])
-        for noisy, target in zip(*(side.split(size) for side in pair), strict=True):
-            if self.recipe.anneal:
-                self._anneal(self.progress())
-            self._step(noisy, target)
-            self.batches += 1
-
-    def train_loss(self) -> float:
-        return float(self._loss) / max(self.batches, 1)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["loss_scale"] = self._scaler.state_dict()
+        return [torch.optim.Adam(self.model.parameters(), self.hparams["learning_rate"])]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._scaler_state = checkpoint.get("loss_scale", {})
         if not checkpoint["hyper_parameters"].get("normalisation"):
             checkpoint["state_dict"] = weights_from_v1(checkpoint["state_dict"])
             if supervisor := checkpoint.get("callbacks", {}).get("Supervisor"):
                 supervisor["best"] = weights_from_v1(supervisor["best"])
 
-    def _anneal(self, progress: float) -> None:
-        share = max(min(progress / _WARM_UP + 0.1, (1 - progress) / _COOL_DOWN, 1.0), 0.0)
-        peaks = (_ADAM_BESIDE_MUON, 1.0) if self.recipe.optimiser == "muon" else (1.0,)
-        for optimizer, peak in zip(self.trainer.optimizers, peaks, strict=True):
-            for group in optimizer.param_groups:
-                group["lr"].fill_(share * peak * self.recipe.learning_rate)
-
-    def _eager_step(self, noisy: Tensor, target: Tensor) -> None:
-        self.model.zero_grad()
-        with self._compute.autocast():
-            loss = self.model.loss(noisy, target, self.distance)
-        self._scaler.scale(loss).backward()
-        if self.recipe.max_gradient_norm:
-            for optimizer in self.trainer.optimizers:
-                self._scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.max_gradient_norm, foreach=True)
-        for optimizer in self.trainer.optimizers:
-            self._scaler.step(optimizer)
-        self._scaler.update()
-        self._loss += loss.detach()
+    def _logged(self, stage: str, noisy: Tensor, clean: Tensor) -> Tensor:
+        """The loss is each signal's squared error over its noisy variance, so that its units do not matter."""
+        error = (self(noisy) - clean).square().mean(-1)
+        variance, power = noisy.detach().var(-1), clean.var(-1, correction=0)
+        loss = (error / variance.where(variance > 0, torch.inf)).mean()
+        snr_db = 10 * (power / error.detach())[power > 0].log10().mean()
+        figures = {"loss": loss, "mse": error.mean(), "snr_db": snr_db}
+        self.log_dict({f"{stage}_{name}": value for name, value in figures.items()}, batch_size=len(noisy))
+        return loss

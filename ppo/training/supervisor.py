@@ -2,51 +2,65 @@
 
 import math
 from copy import deepcopy
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from ppo.data import seeds
 from ppo.data.module import NoisyData
+from ppo.models.base import Model
 from ppo.runs.records import Epoch, Progress, Scores
 from ppo.study import TrainingSpec
 from ppo.training.journal import Journal
-from ppo.training.module import Denoising
 from ppo.training.validation import Validation
 
 _PATIENCE_EPOCHS = 100
 _RESUMED_FIELDS = {"epoch", "val_mse", "val_snr_db", "best_epoch", "seconds"}
 
 
+class Steps(Protocol):
+    batches: int
+    """In this epoch so far."""
+
+    def train_loss(self) -> float: ...
+
+
 class Supervisor(Callback):
     def __init__(
-        self, module: Denoising, data: NoisyData, validation: Validation, journal: Journal, spec: TrainingSpec
+        self, model: Model, steps: Steps, data: NoisyData, validation: Validation, journal: Journal, spec: TrainingSpec
     ) -> None:
-        self.module, self.data, self.validation, self.journal, self.spec = module, data, validation, journal, spec
-        self.record = journal.record
-        self.record.epoch, self.record.val_mse, self.record.val_snr_db, self.record.best_epoch = 0, None, None, None
-        self.best = deepcopy(module.model).requires_grad_(False)
-        self._began = journal.tick()
-        module.progress = self.progress
+        self.model, self.steps, self.data, self.validation = model, steps, data, validation
+        self.journal, self.record, self.spec = journal, journal.record, spec
+        self.record.val_mse, self.record.val_snr_db, self.record.best_epoch = None, None, None
+        self.record.epoch = data.epochs_done = journal.begins_at.epoch
+        self.best = deepcopy(model).requires_grad_(False)
+        self._began = journal.tick() - journal.begins_at.seconds
 
     def progress(self) -> float:
         """The share used of the epochs or the minutes, whichever is greater."""
-        epochs = self.record.epoch + self.module.batches % self.data.steps / self.data.steps
+        epochs = self.record.epoch + self.steps.batches % self.data.steps / self.data.steps
         timed = (self.journal.tick() - self._began) / self.spec.seconds
-        return min(max(epochs / (self.spec.epochs or math.inf), timed), 1.0)
+        return min(max(epochs / self.spec.most_epochs, timed), 1.0)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.best.to(pl_module.device)
-        if self.best.trained and not self.record.epoch:  # A warm start can then end no worse than it began.
+        if self.best.trained and not self.journal.resume_from:  # A warm start can then end no worse than it began.
             self._keep_if_best(self.validation(self.best))
+        if self.record.epoch >= self.spec.most_epochs:  # It was killed between its last checkpoint and its record.
+            self.record.state, self.record.progress, trainer.should_stop = "finished", 1.0, True
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Dropout in a user's network then draws the same after a resume.
+        torch.default_generator.manual_seed(seeds.derive(self.data.seed, "dropout", self.record.epoch))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         if self.journal.tick() - self._began >= self.spec.seconds:
             trainer.should_stop = True
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        record, loss, scores = self.record, self.module.train_loss(), self.validation(self.module.model)
-        record.epoch, self.module.batches = record.epoch + 1, 0
+        record, loss, scores = self.record, self.steps.train_loss(), self.validation(self.model)
+        record.epoch, self.steps.batches = record.epoch + 1, 0
         record.progress, self.data.epochs_done = self.progress(), record.epoch
         if not math.isfinite(scores.mse + loss):
             record.state, record.error = "diverged", f"the loss is not finite in epoch {record.epoch}"
@@ -71,7 +85,8 @@ class Supervisor(Callback):
         return {
             "record": self.record.model_dump_json(include=_RESUMED_FIELDS),
             "history": [epoch.model_dump() for epoch in self.journal.history],
-            "best": self.best.state_dict(),
+            # A checkpoint stores the same tensors only once.
+            "best": (self.model if self.record.best_epoch == self.record.epoch else self.best).state_dict(),
             "began": self._began,
         }
 
@@ -93,7 +108,7 @@ class Supervisor(Callback):
         if scores.rank < self.record.rank:
             self.record.val_mse, self.record.val_snr_db = scores
             self.record.best_epoch = self.record.epoch
-            kept, current = (list(model.state_dict().values()) for model in (self.best, self.module.model))
+            kept, current = (list(model.state_dict().values()) for model in (self.best, self.model))
             torch._foreach_copy_(kept, current)
 
     def _has_settled(self) -> bool:

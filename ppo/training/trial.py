@@ -27,14 +27,15 @@ def run_trial(
 
     After each epoch `on_epoch` may end the trial early ("stop") or have it save and return ("pause").
     """
-    folder, study = run.trial(trial.id), run.study
+    folder, study, trial = run.trial(trial.id), run.study, run.study.completed(trial)
+    seed = trial.seed or 0
     if (record := folder.read()) and record.done:
         return record
     remove_partials(folder.path)
     keeper, data = Keeper(run, trial, on_epoch), Dataset(dataset or run.dataset)
 
     def model() -> Model:
-        with seeded(study.seed):
+        with seeded(seed):
             return keeper.resumed() or build_model(trial.model, data.window, trial.condition.scaling, data.channels)
 
     try:
@@ -45,9 +46,9 @@ def run_trial(
                 objective_for(trial.condition.noise, study.score),
                 learning_rate=trial.learning_rate,
                 scaling=trial.condition.scaling,
-                seed=study.seed,
+                seed=seed,
                 journal=keeper,
-                **dict(study.training),
+                **dict(study.training_of(trial)),
             )
     except BaseException as error:
         keeper.record.state = "failed" if isinstance(error, Exception) else "interrupted"

@@ -1,11 +1,12 @@
 """Score a model on a frozen set after every epoch, through the same `Filter` that will apply it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
 
 from ppo.data.frozen import Frozen
 from ppo.data.objectives import Objective
@@ -30,7 +31,7 @@ class Validation:
     def __init__(
         self, batches: Iterable[Frozen], normalisation: Normalisation, objective: Objective, device: torch.device
     ) -> None:
-        self.objective, self.device = objective, device
+        self.objective, self.device, self.normalisation = objective, device, normalisation
         self._batches: list[_Normalised] = []
         names, columns = [], []
         for batch in batches:
@@ -60,6 +61,13 @@ class Validation:
         error_energy = np.bincount(self._recording, torch.cat(errors).cpu().numpy()) + self._unfiltered
         return self.objective.scores(self._samples, self._energy, error_energy)
 
+    def windows(self, window: int, batch_size: int) -> DataLoader[tuple[Tensor, ...]]:
+        """The set in batches of (noisy, target), as a model gets them in training."""
+        sides = (torch.cat([_cut(batch[side], window) for batch in self._batches]) for side in (0, 1))
+        scaler = self.normalisation
+        scaled = map(scaler.scaled, sides) if isinstance(scaler, PositionScaler) else sides
+        return DataLoader(TensorDataset(*scaled), batch_size)
+
 
 def as_a_model_sees(batch: Frozen, normalisation: Normalisation) -> Pair:
     """The batch in the units in which a filter hands it to the model."""
@@ -73,6 +81,10 @@ def _normalised(batch: Frozen, normalisation: Normalisation) -> tuple[Pair, Leve
     noisy, target = batch.in_own_units(batch.noisy), batch.in_own_units(batch.clean)
     level = normalisation.measure([noisy])
     return (normalisation.input_level(level).remove(noisy), normalisation.output_level(level).remove(target)), level
+
+
+def _cut(signals: Any, window: int) -> Tensor:
+    return signals.unfold(2, window, window).transpose(1, 2).flatten(0, 1)
 
 
 def _energy(signals: Tensor) -> Tensor:

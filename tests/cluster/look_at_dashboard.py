@@ -1,4 +1,4 @@
-"""Open the dashboard in headless Chromium, type the token, and print the page of actors. Runs inside the cluster.
+"""Open the dashboard in headless Chromium, type the token, and print the Cluster page. Runs inside the cluster.
 
 python look_at_dashboard.py URL TOKEN_FILE SCREENSHOT
 """
@@ -14,9 +14,18 @@ from pathlib import Path
 
 import aiohttp
 
+UNFOLD_AND_READ = """
+    for (const icon of document.querySelectorAll("tbody td:first-child button"))
+        if (!icon.dataset.opened) {
+            icon.dataset.opened = true;
+            icon.click();
+        }
+    (document.body.innerText.match(/validation/g) || []).length >= 3 && document.body.innerText
+"""
+
 
 async def until(attempt):
-    async with asyncio.timeout(300):
+    async with asyncio.timeout(120):
         while not (result := await attempt()):
             await asyncio.sleep(0.5)
     return result
@@ -48,14 +57,12 @@ async def look(profile, url, token, screenshot):
             return (await call("Runtime.evaluate", expression=text)).get("result", {}).get("value")
 
         try:
-            await call("Page.navigate", url=f"{url}#/actors")
+            await call("Page.navigate", url=f"{url}#/cluster")
             await until(lambda: script("document.querySelector('[role=dialog] input').focus(), true"))
             await call("Input.insertText", text=token)
             await script("[...document.querySelectorAll('[role=dialog] button')].pop().click()")
             await until(lambda: script("!document.querySelector('[role=dialog]')"))
-            text = await until(
-                lambda: script(r"/ALIVE\s*x\s*3/.test(document.body.innerText) && document.body.innerText")
-            )
+            text = await until(lambda: script(UNFOLD_AND_READ))
         finally:
             Path(screenshot).write_bytes(base64.b64decode((await call("Page.captureScreenshot"))["data"]))
         print(json.dumps({"statuses": statuses, "text": text}))
@@ -65,7 +72,7 @@ if __name__ == "__main__":
     url, token_file, screenshot = sys.argv[1:]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-        options += ["--window-size=1700,1000", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
+        options += ["--window-size=1500,900", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
         browser = subprocess.Popen(["chromium", *options, "about:blank"], stderr=subprocess.DEVNULL)
         try:
             asyncio.run(look(profile, url, Path(token_file).read_text(), screenshot))

@@ -9,10 +9,15 @@ import sys
 import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
+import yaml
 
+from ppo.runs.folder import RunFolder
 from ppo.shipped import SLURM
+from ppo.sweep.sites import load_site
+from ppo.sweep.submit import Submission
 from tests.sweep.bench import EPOCHS, PPO, STRACE, Bench, addresses, wait_for
 
 pytestmark = pytest.mark.slurm
@@ -91,7 +96,10 @@ def test_two_jobs_share_the_nodes_and_can_be_watched_and_pulled_from(cluster, tm
         script = Path(__file__).with_name("look_at_dashboard.py")
         seen = json.loads(cluster.run(sys.executable, script, url, token, tmp_path / "dashboard.png").stdout)
         assert seen["statuses"] == [401, 403, 200]
-        assert all(word in seen["text"] for word in ("train_trial", "10.77.0.11", "10.77.0.12"))
+        shown = " ".join(seen["text"].split())
+        assert "10.77.0.11" in shown and "10.77.0.12" in shown and "ImplicitFunc" not in shown
+        for record in first.learned():
+            assert re.search(rf"{record.trial.id}: epoch [123], validation SNR \d", shown)
     with subtests.test("best over ssh, while the sweep runs"):
         ssh = serve_ssh(cluster, tmp_path / "ssh")
         pulled = tmp_path / "pulled.safetensors"
@@ -112,6 +120,7 @@ def test_two_jobs_share_the_nodes_and_can_be_watched_and_pulled_from(cluster, tm
     for record in first.learned():
         folder = first.run.trial(record.trial.id).path
         assert record.epoch == EPOCHS and len(first.starts(record)) == 1
+        assert set(re.findall(r"noise for (\S+)", (folder / "trial.log").read_text())) == {record.trial.id}
         assert list(folder.rglob("events.out.tfevents.*")) and f"GPU 0, {long}" in (folder / "trial.log").read_text()
     assert (first.run.path / "logs" / "slurm.log").read_text().startswith("set up\n")
     assert not list(tmp_path.rglob("owned")) and not list(long.glob("ppo-*"))
@@ -152,6 +161,8 @@ def test_a_sweep_with_optuna_and_asha_outlives_every_fault(cluster, tmp_path):
     cluster.script("on", host, "kill", "-KILL", pid)  # a killed worker
     wait_for(lambda: len(bench.starts(victim)) == 2, "a retry", active(cluster, job, bench))
     advance_to(5, job, 0)
+    log = bench.run.path / "logs" / "slurm.log"
+    wait_for(lambda: f"Lost the worker of {victim.trial.id} on {host}" in log.read_text(), "the news of it")
 
     cluster.run("scontrol", "update", f"JobId={job}", "TimeLimit=1")  # the time limit
     wait_for(lambda: cluster.job(job)["Restarts"] == "1", "the requeue", active(cluster, job, bench))
@@ -184,6 +195,72 @@ def test_a_sweep_with_optuna_and_asha_outlives_every_fault(cluster, tmp_path):
     assert {record.state for record in records.values()} == {"finished", "stopped"}
     assert ended and all((records[name], bench.starts(records[name])) == then for name, then in ended.items())
     bench.assert_as_if_uninterrupted(tmp_path / "calm")
+
+
+def test_a_study_on_four_gpus_grows_and_repeats_no_finished_work(cluster, tmp_path):
+    # No name server knows the nodes by Slurm's names for them.
+    Path(cluster.env["TC_DIR"], "hosts").write_text("127.0.0.1 localhost\n10.77.0.1 login\n")
+    training = {"epochs": 3, "batch_size": 32, "device": "cpu"}
+    settings = {"models": [{"name": "ppo", "depth": [1, 4]}], "seeds": [0, 1], "resources": {"cpus": 1, "gpus": 1}}
+    bench = Bench(tmp_path, learning_rates=[0.01], training=training, **settings)
+
+    def sweep(**more):
+        bench.study.write_text(yaml.safe_dump(yaml.safe_load(bench.study.read_text()) | more))
+        assert end_of(cluster, submit(cluster, bench, "--", "--nodes=2", "--gpus=4"), bench) == "COMPLETED"
+        return {file: file.stat().st_mtime_ns for file in bench.run.path.glob("trials/*/*")}
+
+    first, old = sweep(), bench.learned()
+    logs = "".join(file.read_text() for file in bench.run.path.glob("trials/ppo*/trial.log"))
+    assert len(old) == len(set(re.findall(r"started on (\w+).*GPU (\d)", logs))) == 4
+    assert first.items() < sweep(learning_rates=[0.01, 0.003]).items() and len(bench.learned()) == 8
+    curves = {record.trial.id: bench.run.trial(record.trial.id).history() for record in bench.learned()}
+    sweep(training=training | {"epochs": 5})
+    for name, curve in curves.items():
+        now = bench.run.trial(name).history()
+        assert len(now) == 5 and now[:3] == curve  # The seconds too are those of the first time.
+    trials = pd.read_csv(bench.run.trial_table).query("model == 'ppo'")
+    assert len(trials.groupby(["depth", "learning_rate", "seed"])) == 8 and set(trials.epoch) == {5}
+    bench.assert_as_if_uninterrupted(tmp_path / "calm")
+
+
+WORKER_STEP = """
+import os, subprocess
+from ppo.sweep.allocation import OF_THE_WHOLE_JOB, step_on_other_nodes
+share = ["sh", "-c", "echo $SLURM_CPUS_ON_NODE ${SLURM_GPUS_ON_NODE:-0}"]
+subprocess.run(share)
+env = {name: value for name, value in os.environ.items() if not OF_THE_WHOLE_JOB.fullmatch(name)}
+subprocess.run([*step_on_other_nodes(), *share], env=env, stdin=subprocess.DEVNULL)
+"""
+
+
+def test_each_way_of_asking_for_gpus_gives_the_nodes_what_the_dry_run_says(cluster, tmp_path, subtests):
+    ways = ["--gpus=4", "--gpus=volta:3", "--gpus-per-node=2", "--gpus-per-task=1", "--gres=gpu:volta:2", "-c3"]
+    ways += ["--gpus=4 --cpus-per-gpu=1", "--gpus=2 --mem-per-gpu=1G", "--gpus=4 --ntasks-per-gpu=1 -c1"]
+    for way in ways:
+        with subtests.test(way):
+            job = Submission(None, tmp_path, RunFolder(tmp_path), load_site("generic"), ["-N2", *way.split()])
+            head = job.script.partition("exec ")[0]
+            (script := tmp_path / "job").write_text(head + shlex.join([sys.executable, "-c", WORKER_STEP]))
+            job.log.parent.mkdir(exist_ok=True)
+            job.log.write_text("")
+            number = cluster.run(*job.command, script).stdout.strip()
+            wait_for(lambda number=number: cluster.job(number)["JobState"] in ("COMPLETED", "FAILED"), "its end")
+            assert job.log.read_text().splitlines() == [f"{one.cpus} {one.gpus}" for one in job.machines()]
+
+
+def test_the_last_task_of_an_array_is_watched_and_requeued_alone(cluster, tmp_path):
+    bench = Bench(tmp_path, learning_rates=[0.01])
+    bench.set_gate(epoch=3)
+    sweep = shlex.join([*PPO, "sweep", *bench.arguments])
+    (script := tmp_path / "job").write_text(f"#!/bin/bash\n[[ $SLURM_ARRAY_TASK_ID == 1 ]] && exec {sweep}\nsleep 900")
+    array = cluster.run("sbatch", "--parsable", "--array=0-1", "--requeue", script, bench=bench).stdout.strip()
+    wait_for(lambda: bench.held_at(3), "training")
+    assert status(cluster, bench)["job"]["id"] == f"{array}_1"
+    cluster.run("scancel", "--batch", "--signal=USR1", f"{array}_1")
+    wait_for(lambda: cluster.job(f"{array}_1")["Restarts"] == "1", "the requeue")
+    assert cluster.job(f"{array}_0")["Restarts"] == "0"
+    cluster.run("scancel", f"{array}_0")
+    assert status(cluster, bench)["state"] in ("queued", "running")
 
 
 def test_a_gpu_that_torch_cannot_use_fails_the_job_with_the_fix(cluster, tmp_path):

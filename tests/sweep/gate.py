@@ -18,9 +18,8 @@ def noise(clean, generator):
 
 
 def _wait(run, gate):
-    from ray import tune
-
-    name = tune.get_context().get_trial_name()
+    name = os.environ["PPO_TRIAL"]
+    print("noise for", name)
     while True:
         orders, record = json.loads(gate.read_text()), run.trial(name).read()
         if name in orders.get("crash", ()):

@@ -82,11 +82,11 @@ def test_a_sweep_survives_ctrl_c_and_a_kill_and_repeats_nothing(tmp_path, start,
     assert standing(bench.run).state == "finished" and bench.run.results.exists()
     assert [(record.state, record.epoch) for record in bench.learned()] == [("finished", EPOCHS)] * 4
     assert all(len(bench.starts(record)) == 1 for record in bench.learned() if record.trial.id in first_two)
-    assert not list(bench.run.path.glob("trials/*/last.ckpt")) and not Live(bench.run).path.exists()
+    assert len(list(bench.run.path.glob("trials/*/last.ckpt"))) == 4 and not Live(bench.run).path.exists()
     bench.assert_as_if_uninterrupted(tmp_path / "calm")
 
-    bench.study.write_text(bench.study.read_text().replace("0.03", "0.04"))
-    assert "other learning_rates" in ppo("sweep", *bench.arguments).stderr
+    bench.study.write_text(bench.study.read_text().replace("standard", "minmax"))
+    assert "so results would not compare" in ppo("sweep", *bench.arguments).stderr
     assert standing(bench.run).state == "finished"
 
 

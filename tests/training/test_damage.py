@@ -63,7 +63,7 @@ def test_a_trial_that_diverges_late_keeps_its_good_epoch(tmp_path, ppo, monkeypa
 
     def poison(record):
         if record.epoch == 3:
-            monkeypatch.setattr("ppo.training.module.Denoising.train_loss", lambda self: float("nan"))
+            monkeypatch.setattr("ppo.training.stepper.Stepper.train_loss", lambda self: float("nan"))
 
     train_run(run, poison)
     record = run.trial(trial.id).read()

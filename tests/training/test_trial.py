@@ -38,7 +38,7 @@ def test_models_learn_and_the_file_holds_the_best_epoch(tmp_path, model, device)
     scores = scores_by_calling(ppo.load(folder.model), dataset, trial.condition)
     assert scores == pytest.approx((record.val_mse, record.val_snr_db), rel=5e-3, abs=1e-3)
     assert record.val_snr_db >= max(epoch.val_snr_db for epoch in history) - 0.005
-    assert list(folder.path.glob("events.out.*")) and not folder.checkpoint.exists()
+    assert list(folder.path.glob("events.out.*")) and folder.checkpoint.exists()
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from ppo.study import ModelSpec, TrainingSpec, load_study
+from ppo.study import ModelSpec, load_study
+from ppo.study.schema import StudyTraining
 from workflows import weights_study
 
 
@@ -19,7 +20,7 @@ def test_the_measures_tell_the_ideal_weights_from_others():
 
 
 def test_a_short_form_of_the_study_runs_and_draws(tmp_path):
-    short = {"models": (ModelSpec(name="ppo3"),), "learning_rates": (2e-3,), "training": TrainingSpec(epochs=6)}
+    short = {"models": (ModelSpec(name="ppo3"),), "learning_rates": (2e-3,), "training": StudyTraining(epochs=6)}
     findings = weights_study.run_study(load_study("weights").model_copy(update=short), tmp_path)
     weights_study.draw(findings, tmp_path / "weights.png")
     assert findings["ppo3"].gap < 0.1

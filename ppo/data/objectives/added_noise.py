@@ -19,7 +19,7 @@ from ppo.errors import PpoError, unknown
 from ppo.models.base import Pair
 from ppo.plugins import is_plugin
 from ppo.study import NoiseSpec
-from ppo.study.schema import slug
+from ppo.study.fields import slug
 
 
 class AddedNoise(Objective):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 
 from ppo.bases.stft import stft
-from ppo.models.adaptive.network import StageConfig
+from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH, StageConfig
 from ppo.models.base import Pair
 
 Stages = tuple[StageConfig | None, ...]
@@ -73,6 +73,16 @@ def choose_stages(frames: Frames) -> Stages:
     short = as_one_band(sparsest) if sparsest <= 64 else in_bands(sparsest)
     first, last = short.model_copy(update={"phase": False}), as_one_band(min(max(sparsest // 2, 16), 32))
     return first, in_bands(long // 2, width=16), None, short, in_bands(long, width=16), last
+
+
+def resized(stages: Stages, width_factor: float, depth_factor: float) -> Stages:
+    """With each stage's features and layers multiplied, up to the most that a stage may have."""
+
+    def one(stage: StageConfig) -> StageConfig:
+        width = min(max(round(stage.width * width_factor), 1), MAX_WIDTH)
+        return stage.model_copy(update={"width": width, "layers": min(round(stage.layers * depth_factor), MAX_LAYERS)})
+
+    return tuple(stage and one(stage) for stage in stages)
 
 
 def in_bands(frame: int, width: int = 24, layers: int = 2) -> StageConfig:

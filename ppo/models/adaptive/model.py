@@ -9,7 +9,8 @@ from pydantic import Field, field_validator
 from torch import Tensor, nn
 
 from ppo.errors import PpoError
-from ppo.models.adaptive.layout import Frames, Stages, choose_single_stage, choose_stages, measure_frames
+from ppo.models.adaptive.layout import Frames, Stages, choose_single_stage, choose_stages, measure_frames, resized
+from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH
 from ppo.models.adaptive.stages import LEVEL_CELLS, LocalLevel, SampleStage, SpectralStage
 from ppo.models.base import Distance, Examples, Model, Reach, Recipe, each_channel, squared_error
 
@@ -30,6 +31,9 @@ class Adaptive(Model):
         """With None, `tuned` chooses them from the data."""
         frame: Annotated[int, Field(ge=16, le=8192)] | None = None
         """The frame, in samples, that the stages are chosen around. With None it is measured."""
+        depth: Annotated[int, Field(ge=1, le=MAX_LAYERS)] | None = None
+        width: Annotated[int, Field(ge=4, le=MAX_WIDTH)] | None = None
+        """Layers and features of a stage in bands, where `stages` are chosen. The other stages grow in proportion."""
         single_stage: bool = False
         """Whether to choose one stage only, as `fast` does."""
         weights: Literal["unit", "complex"] | None = None
@@ -50,7 +54,7 @@ class Adaptive(Model):
             return stages
 
     config: Config
-    study_keys: ClassVar[tuple[str, ...]] = ("frame", "weights")
+    study_keys: ClassVar[tuple[str, ...]] = ("depth", "width", "frame", "weights")
     scale_equivariant = True
     in_noise_units: ClassVar[bool] = False
     """Whether the input's unit is the noise's level, which then also bounds what a stage may change."""
@@ -148,8 +152,12 @@ class Adaptive(Model):
 
     def stages_for(self, frames: Frames) -> Stages:
         if self.config.single_stage:
-            return choose_single_stage(frames, phase=self.config.weights == "complex")
-        return choose_stages(frames)
+            return self.in_the_size_asked(choose_single_stage(frames, self.config.weights == "complex"), 16, 1)
+        return self.in_the_size_asked(choose_stages(frames), 24, 2)
+
+    def in_the_size_asked(self, stages: Stages, width: int, depth: int) -> Stages:
+        """The stages come at this width and depth."""
+        return resized(stages, (self.config.width or width) / width, (self.config.depth or depth) / depth)
 
     def local_level(self, noisy: Tensor) -> LocalLevel:
         """What the networks' features are relative to."""

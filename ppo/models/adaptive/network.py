@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from ppo.bases.stft import MAX_FRAME
 from ppo.settings import Strict
 
+MAX_WIDTH, MAX_LAYERS = 512, 16
 _BAND_SUMMARY = 4
 """Values by which each band is summarised for the layer across bands."""
 _ACROSS_BANDS_WIDTH = 64
@@ -22,9 +23,9 @@ class StageConfig(Strict):
     """In samples, a power of two. Frames overlap by half."""
     bins_per_band: Annotated[int, Field(ge=1, le=64)]
     """Neighbouring bins that form one position of the network, which divides its cost."""
-    width: Annotated[int, Field(ge=1, le=512)]
+    width: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
     """Hidden features at each position."""
-    layers: Annotated[int, Field(ge=1, le=16)]
+    layers: Annotated[int, Field(ge=1, le=MAX_LAYERS)]
     dilation: Annotated[int, Field(ge=1, le=4)] = 2
     """The factor by which the dilation in time grows from layer to layer, starting again after four."""
     phase: bool = False
