@@ -9,6 +9,7 @@ from typer.main import get_command
 
 from ppo.cli import build_app
 from ppo.study import Study, load_study
+from ppo.training.checkpoint import export_checkpoint
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,5 +54,7 @@ def test_the_python_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
         if file := re.match(r"# (\w+\.py)", block):
             Path(file[1]).write_text(block)
         else:
+            if "model.ckpt" in block:
+                export_checkpoint(Path("model.safetensors"), Path("model.ckpt"))
             exec(block.replace("minutes=0.2", "epochs=1"), names)
     assert names["joint"](names["leads"].samples).shape == (60, 2, 1024)

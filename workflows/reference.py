@@ -13,6 +13,7 @@ from ppo.atomic import write_text
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 ORDER = (
     *("denoise", "load", "Filter", "Denoiser", "fit", "make_model", "Signal"),
+    *("run_study", "submit_study", "Run"),
     *("AddedNoise", "Pairs", "Recorrupted", "Objective", "Model", "Reach", "Recipe", "PpoError"),
 )
 INTERNAL = {"weights_at", "normalise", "on_normalised", "stream", "rate_ratio", "block_length", "part", "replaced"}

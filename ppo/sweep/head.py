@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import ray
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 
 from ppo.errors import PpoError
 from ppo.runs.folder import RunFolder
@@ -32,6 +33,7 @@ def connect(ip: str) -> SweepNode:
 def _lead(run: RunFolder, ip: str, dashboard_ip: str) -> None:
     live = Live(run)
     node = connect(ip)
+    setproctitle("ray::PpoSweep")  # for its row in the dashboard
     post(live.head, Address(host=socket.gethostname(), ip=ip, port=int(node.address.rpartition(":")[2])))
     threading.Thread(target=_serve_dashboard, args=(node, live, dashboard_ip), daemon=True).start()
     from ppo.sweep.tuner import run_trials  # Slow to import, so it waits until the other nodes can start.

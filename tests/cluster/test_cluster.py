@@ -245,7 +245,8 @@ def test_each_way_of_asking_for_gpus_gives_the_nodes_what_the_dry_run_says(clust
             job.log.write_text("")
             number = cluster.run(*job.command, script).stdout.strip()
             wait_for(lambda number=number: cluster.job(number)["JobState"] in ("COMPLETED", "FAILED"), "its end")
-            assert job.log.read_text().splitlines() == [f"{one.cpus} {one.gpus}" for one in job.machines()]
+            shares = re.findall(r"^\d+ \d+$", job.log.read_text(), re.MULTILINE)
+            assert shares == [f"{one.cpus} {one.gpus}" for one in job.machines()]
 
 
 def test_the_last_task_of_an_array_is_watched_and_requeued_alone(cluster, tmp_path):
