@@ -5,6 +5,7 @@ Its errors differ between these views of one recording, and at a lower rate its 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch.nn.functional import avg_pool2d
 
 from ppo.bases.stft import stft
 from ppo.inference.filter import Filter
+from ppo.models.general import General
 
 _SHIFTS = (0, 107, 618, 301)
 """In samples: off the grid of every stage. Every second one also inverts the signal."""
@@ -22,6 +24,8 @@ _SHORTEST_HALVED = 512
 _KEPT_BAND = 0.8
 """Of a lower rate's band. Above this its estimate fades out, since the network there lacks the neighbouring bins."""
 _PADDING = 256
+_STAGES_FOR = ((2**24, 3), (2**20, 4))
+"""Over so many samples in a pass, so many stages."""
 
 
 class Effort(NamedTuple):
@@ -31,30 +35,49 @@ class Effort(NamedTuple):
     """Whether the recording's own repetitions are used."""
     skips_empty_band: bool = False
     """Whether to start at the lowest rate that holds all that shows above the noise."""
+    samples: int = 0
+    """In all channels of the whole recording, at the rate in hand."""
+
+    def at_a_rate_over(self, factor: int) -> "Effort":
+        return self._replace(skips_empty_band=False, samples=self.samples // factor)
 
     @classmethod
     def affordable(cls, samples: int) -> "Effort":
         """For so many samples in all channels. Short recordings get what takes about a second on two cores."""
         if samples <= 2**18:
             return cls(scales=4, shifts=4 if samples <= 2**16 else 2, repeats=True)
-        return cls(scales=3 if samples <= 2**21 else 1, skips_empty_band=True)
+        return cls(scales=3 if samples <= 2**21 else 1, skips_empty_band=True, samples=samples)
 
 
 def estimate(white: Tensor, network: Filter, effort: Effort) -> Tensor:
     """Each scale has half the rate of the one before, and makes about half of the result in its band."""
     if effort.skips_empty_band and (factor := _oversampling(white)) > 1:
-        rest = effort._replace(skips_empty_band=False)
+        rest = effort.at_a_rate_over(factor)
         return _from_a_lower_rate(white, factor, lambda low: estimate(low, network, rest))
     views = [
         (-1) ** number * network.on_normalised((-1) ** number * _mirrored(white, shift, 0))[..., shift:]
         for number, shift in enumerate(_SHIFTS[1 : effort.shifts], 1)
     ]
-    own = network.on_normalised(white)
+    own = _one_pass(white, network, effort.samples)
     own = torch.stack([own, *views]).mean(0) if views else own
     if effort.scales == 1 or white.shape[-1] < _SHORTEST_HALVED:
         return own
-    rest = effort._replace(scales=effort.scales - 1, skips_empty_band=False)
+    rest = effort.at_a_rate_over(2)._replace(scales=effort.scales - 1)
     return own.add(_from_a_lower_rate(white, 2, lambda low: estimate(low, network, rest), own), alpha=_COARSE_SHARE)
+
+
+def _one_pass(white: Tensor, network: Filter, samples: int) -> Tensor:
+    """Many samples get only the network's first stages, in 16 bits where those are native."""
+    stages = next((count for most, count in _STAGES_FOR if samples > most), None)
+    if not stages or not isinstance(network.model, General):
+        return network.on_normalised(white)
+    with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
+        return _first_stages(network.model, stages).on_normalised(white)
+
+
+@lru_cache(maxsize=len(_STAGES_FOR))
+def _first_stages(model: General, count: int) -> Filter:
+    return Filter(model.first_stages(count))
 
 
 def _from_a_lower_rate(

@@ -3,9 +3,10 @@
 The order is clicks, hum, drift, broadband noise: each would mislead the estimates of those after it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,15 +22,25 @@ from ppo.errors import PpoError
 from ppo.inference.blocks import Blocks, Tape, with_margins
 from ppo.inference.filter import Filter
 from ppo.inference.gaps import bridge
+from ppo.inference.parallel import in_order
 from ppo.io import find_signals, open_signal
 from ppo.models.hiss import FEWEST_FRAMES, QUIETEST, Spectrogram
 
-BLOCK_VALUES = 2**20
+BLOCK_VALUES = 2**19
 _MOST_MARGIN = 2**19
 _GRID = 2048
 """Blocks start at multiples of this, which the frames and cells of the network and of the clicks divide."""
 _SILENCE = 32
 """So many equal samples in a row hold no noise."""
+
+
+class _Task(NamedTuple):
+    """Some channels of a block with its margins. What is removed from them is subtracted from `result`."""
+
+    block: np.ndarray
+    part: slice
+    channels: list[int]
+    result: torch.Tensor
 
 
 class Plan:
@@ -91,23 +102,37 @@ class Plan:
         """From and to the recording's blocks (channels, n). Nothing crosses a jump in time."""
         tape, margin = Tape(blocks), self._margin()
         size = max(-(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID, 3 * margin)
-        for start, stop in pairwise([0, *self.info.breaks, self.info.samples]):
-            for wide, part in with_margins(tape.stream(stop - start), size, margin, margin):
-                removed = torch.from_numpy(self._removed(wide.numpy())[:, part])
-                yield wide[:, part].sub(removed, alpha=self.strength)
+        together = max(BLOCK_VALUES // min(size, self.info.samples), 1)
+        groups = [self.varying[first : first + together] for first in range(0, len(self.varying) or 1, together)]
 
-    def _removed(self, block: np.ndarray) -> np.ndarray:
-        removed, rows, known = np.zeros_like(block), {}, {}
-        for channel in self.varying:
+        def tasks() -> Iterator[_Task]:
+            for start, stop in pairwise([0, *self.info.breaks, self.info.samples]):
+                for wide, part in with_margins(tape.stream(stop - start), size, margin, margin):
+                    result = wide[:, part].clone()
+                    yield from (_Task(wide.numpy(), part, channels, result) for channels in groups)
+
+        # The network cuts its own smaller blocks, and those decide the memory that a worker takes.
+        for task in in_order(self._carry_out, tasks(), BLOCK_VALUES // 2):
+            if task.channels is groups[-1]:
+                yield task.result
+
+    def _carry_out(self, task: _Task) -> _Task:
+        for channel, removed in self._removed(task.block, task.channels).items():
+            task.result[channel].sub_(torch.from_numpy(removed[task.part].astype(task.block.dtype)), alpha=self.strength)
+        return task
+
+    def _removed(self, block: np.ndarray, channels: list[int]) -> dict[int, np.ndarray]:
+        removed, rows, known = {}, {}, {}
+        for channel in channels:
             row, known[channel] = _centred(block[channel], self.means[channel])
             rows[channel] = self._without_the_rest(row, known[channel], np.isfinite(block[channel]))
             if rows[channel] is not row:
                 removed[channel] = row - rows[channel]
-        if self.noises:
-            chosen, usable = ([side[channel] for channel in self.noises] for side in (rows, known))
-            found = noise_in(chosen, usable, list(self.noises.values()), self.network, self._effort)
-            for channel, noise in zip(self.noises, found, strict=True):
-                removed[channel] += noise
+        if noisy := [channel for channel in channels if channel in self.noises]:
+            chosen, usable = ([side[channel] for channel in noisy] for side in (rows, known))
+            found = noise_in(chosen, usable, [self.noises[channel] for channel in noisy], self.network, self._effort)
+            for channel, noise in zip(noisy, found, strict=True):
+                removed[channel] = removed[channel] + noise if channel in removed else noise
         return removed
 
     def _without_the_rest(self, row: np.ndarray, known: np.ndarray, finite: np.ndarray) -> np.ndarray:

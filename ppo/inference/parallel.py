@@ -24,13 +24,19 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], samples: int
     if (workers := len(first)) < 2 or torch.is_inference_mode_enabled():
         yield from map(work, chain(first, rest))
         return
+    precision = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
+
+    def in_this_precision(item: Item) -> Result:
+        with torch.autocast("cpu", *precision):
+            return work(item)
+
     try:
         # This thread's own operations must not compete with the workers, which start from the same setting.
         torch.set_num_threads(threads // workers)
         with ThreadPoolExecutor(workers) as pool:
             waiting: deque[Future[Result]] = deque()
             for item in chain(first, rest):
-                waiting.append(pool.submit(work, item))
+                waiting.append(pool.submit(in_this_precision, item))
                 if len(waiting) > 2 * workers:
                     yield waiting.popleft().result()
             while waiting:

@@ -1,11 +1,13 @@
 """`nn.Linear` with a faster training step on the CPU, for layers of millions of weights."""
 
+import threading
 import time
 import weakref
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
@@ -28,24 +30,31 @@ class Affine(nn.Linear):
         return _Step.apply(inputs.to(dtype), self.weight, self.bias, _MEMORY.setdefault(self, _Memory()))
 
 
-class _Memory:
-    """Lends the same memory for each step's gradient.
+class _Block:
+    """Lends the same memory in each step.
 
     The allocator returns a block this large to the system when it is freed, and faulting its pages in again takes
-    half as long as the matrix product that fills them.
+    about as long as the matrix product that uses them.
     """
 
     def __init__(self) -> None:
-        self.block = torch.empty(0)
+        self.bytes = np.empty(0, np.uint8)
         self.loan: Callable[[], object] = lambda: None
+        self.lock = threading.Lock()
 
-    def like(self, weight: Tensor) -> Tensor:
-        if self.loan() is not None or self.block.shape != weight.shape or self.block.dtype != weight.dtype:
-            self.block = torch.empty_like(weight)
-        # The array lives exactly as long as any tensor on it does, so a gradient still in use is never overwritten.
-        array = self.block.numpy()
-        self.loan = weakref.ref(array)
-        return torch.from_numpy(array)
+    def like(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
+        with self.lock:
+            size = weight.numel() * dtype.itemsize
+            if self.loan() is not None or len(self.bytes) != size:
+                self.bytes = torch.empty(size, dtype=torch.uint8).numpy()
+            # This view lives exactly as long as any tensor on it does, so what is still in use is never overwritten.
+            self.loan = weakref.ref(array := self.bytes.view())
+            return torch.from_numpy(array).view(dtype).view(weight.shape)
+
+
+class _Memory:
+    def __init__(self) -> None:
+        self.gradient, self.cast = _Block(), _Block()
 
 
 _MEMORY: weakref.WeakKeyDictionary[Affine, _Memory] = weakref.WeakKeyDictionary()
@@ -55,7 +64,7 @@ _MEMORY: weakref.WeakKeyDictionary[Affine, _Memory] = weakref.WeakKeyDictionary(
 class _Step(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, memory: _Memory) -> Tensor:
-        cast = weight.to(inputs.dtype)
+        cast = weight if weight.dtype == inputs.dtype else memory.cast.like(weight, inputs.dtype).copy_(weight)
         ctx.save_for_backward(inputs, weight, cast)
         ctx.memory = memory
         return _product(inputs, cast, bias.to(inputs.dtype))
@@ -64,7 +73,7 @@ class _Step(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> Any:
         inputs, weight, cast = ctx.saved_tensors
-        of_weight = ctx.memory.like(weight)
+        of_weight = ctx.memory.gradient.like(weight, weight.dtype)
         if inputs.dtype == weight.dtype and not _wants_onednn(inputs):
             torch.mm(gradient.T, inputs, out=of_weight)
         else:

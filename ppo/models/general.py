@@ -1,5 +1,6 @@
 """The architecture of `general`: the default model's stages, for a signal of any kind in white noise of known level."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +47,16 @@ class General(Adaptive):
             for frame in _FRAMES
         )
         return self.in_the_size_asked(stages, 32, 2)
+
+    def first_stages(self, count: int) -> "General":
+        """A quicker model on the same weights, which ends after so many stages."""
+        stages = self.config.stages or ()
+        if count >= len(stages):
+            return self
+        short = copy(self)
+        short._modules = {"stages": self.stages[:count]}  # `copy` alone would share this table too.
+        short.lay_out(stages[:count])
+        return short
 
     def local_level(self, noisy: Tensor) -> LocalLevel:
         return LocalLevel(noisy.new_full((len(noisy), -(-noisy.shape[1] // self.cell)), _INVERSE_POWER), self.cell)

@@ -98,7 +98,7 @@ def fit(
         else:
             model = _tuned(deepcopy(model).cpu(), dataset, objective, asked.scaling, seed)
         held_out = frozen_set(dataset, objective, asked.scaling, "validation")
-        validation = Validation(held_out, model.normalisation, objective, compute.device)
+        validation = Validation(held_out, model.normalisation, objective, compute)
         if model.learns:
             from ppo.data.module import NoisyData
             from ppo.training.descent import descend

@@ -19,7 +19,7 @@ from ppo.training.device import Compute
 from ppo.training.energy import Meter
 from ppo.training.journal import Journal, Verdict
 
-_RECORD_SECONDS = 2.0
+_RECORD_SECONDS, _FIRST_MODEL_SECONDS = 2.0, 15.0
 _OF_THE_MODEL_FILE = ("val_mse", "val_snr_db", "best_epoch")
 
 
@@ -69,7 +69,8 @@ class Keeper(Journal):
         elif state == "finished" and self._keeps_checkpoint:
             save_checkpoint(self.files.checkpoint)
         if state == "running" and now - self._written >= _RECORD_SECONDS:
-            if self._saved["val_mse"] is None:  # so that there is soon something to pull
+            # So that there is soon something to pull. A short trial of a large model is spared the second writing.
+            if self._saved["val_mse"] is None and self.record.seconds >= _FIRST_MODEL_SECONDS:
                 self._save_model(best)
             self.files.write_history(self.history)
             self.write()

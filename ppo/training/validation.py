@@ -1,6 +1,7 @@
 """Score a model on a frozen set after every epoch, through the same `Filter` that will apply it."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from torch.utils.data import DataLoader, TensorDataset
 from ppo.data.frozen import Frozen
 from ppo.data.objectives import Objective
 from ppo.inference.filter import Filter
+from ppo.models.affine import LARGE
 from ppo.models.base import Model, Pair
 from ppo.models.level import Level
 from ppo.models.normalisation import Normalisation, PositionScaler
 from ppo.runs.records import Scores
+from ppo.training.device import Compute
 
 
 class _Normalised(NamedTuple):
@@ -29,9 +32,10 @@ class Validation:
     """The set is normalised once, since training does not change a model's normalisation."""
 
     def __init__(
-        self, batches: Iterable[Frozen], normalisation: Normalisation, objective: Objective, device: torch.device
+        self, batches: Iterable[Frozen], normalisation: Normalisation, objective: Objective, compute: Compute
     ) -> None:
-        self.objective, self.device, self.normalisation = objective, device, normalisation
+        self.objective, self.compute, self.normalisation = objective, compute, normalisation
+        self.device = device = compute.device
         self._batches: list[_Normalised] = []
         names, columns = [], []
         for batch in batches:
@@ -52,8 +56,11 @@ class Validation:
 
     def __call__(self, model: Model) -> Scores:
         was_training, filter_, errors = model.training, Filter(model.eval()), []
+        # On a CPU a large network's products would take a third of the epoch in 32 bits.
+        in_16_bits = self.device.type == "cpu" and any(weight.numel() >= LARGE for weight in model.parameters())
         for noisy, target, row_weight, position_weight in self._batches:
-            error = filter_.on_normalised(noisy) - target
+            with self.compute.autocast() if in_16_bits else nullcontext():
+                error = filter_.on_normalised(noisy) - target
             errors.append(
                 (_energy(error if position_weight is None else error.mul_(position_weight)) * row_weight).ravel()
             )

@@ -8,6 +8,7 @@ import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
+from ppo.bases.stft import ShortTimeFourier
 from ppo.errors import PpoError
 from ppo.models.adaptive.layout import Frames, Stages, choose_single_stage, choose_stages, measure_frames, resized
 from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH
@@ -63,6 +64,30 @@ class Adaptive(Model):
         super().__init__(**settings)
         frame = self.config.frame or _UNTUNED_FRAME
         layout = self.config.stages or self.stages_for(Frames(frame, frame, frame))
+        self.lay_out(layout)
+        # On validation data, training through the features helps a tonal layout and harms one that sees the phase.
+        self.through_features = not any(stage.phase for stage in layout if stage)
+        self.recipe = Recipe(
+            learning_rate=0.01,
+            optimiser="muon",
+            anneal=True,
+            max_gradient_norm=0.1,
+            mixed_precision=False,  # Its layers are too narrow to gain from 16 bits.
+            crop=max(16 * self.frame, 8 * self.reach.stride, 2048),  # Long enough that the edges do not dominate.
+        )
+        self.stages = nn.ModuleList(
+            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, bounded=self.in_noise_units)
+            if stage
+            else SampleStage()
+            for index, stage in enumerate(layout)
+        )
+
+    @property
+    def basis(self) -> ShortTimeFourier:
+        return self._spectral_stages[-1].basis
+
+    def lay_out(self, layout: Stages) -> None:
+        """Work out the grid and the reach of these stages."""
         spectral = [stage for stage in layout if stage]
         self.frame = spectral[-1].frame
         """Of the STFT that `weights` refers to."""
@@ -76,23 +101,6 @@ class Adaptive(Model):
         reaches = [-(-(stage.reach - stage.hop) // stride) * stride if stage else 0 for stage in layout]
         self.margins = [sum(reaches[index:]) for index in range(len(reaches))]
         """For each stage, how far it and the later ones reach."""
-        # On validation data, training through the features helps a tonal layout and harms one that sees the phase.
-        self.through_features = not any(stage.phase for stage in spectral)
-        self.recipe = Recipe(
-            learning_rate=0.01,
-            optimiser="muon",
-            anneal=True,
-            max_gradient_norm=0.1,
-            mixed_precision=False,  # Its layers are too narrow to gain from 16 bits.
-            crop=max(16 * self.frame, 8 * stride, 2048),  # Long enough that the edges do not dominate.
-        )
-        self.stages = nn.ModuleList(
-            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, bounded=self.in_noise_units)
-            if stage
-            else SampleStage()
-            for index, stage in enumerate(layout)
-        )
-        self.basis = self._spectral_stages[-1].basis
 
     def tuned(self, examples: Examples) -> "Adaptive":
         if self.config.stages:
