@@ -94,7 +94,9 @@ def account(before: Survey, after: Survey, work: Work) -> Account:
     )
     unchanged: dict[str, list[str]] = {}
     reasons = (
-        dict.fromkeys(set(range(len(info.channels))).difference(varying), "it is constant or empty") | work.reasons
+        dict.fromkeys(set(range(len(info.channels))).difference(varying), "it is constant or empty")
+        | before.not_signals
+        | work.reasons
     )
     for channel, name in enumerate(info.channels):
         if why := reasons.get(channel):

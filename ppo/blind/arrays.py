@@ -15,6 +15,7 @@ from ppo.inference import arrays
 from ppo.inference.blocks import joined
 from ppo.inference.filter import check_strength
 from ppo.inference.model_file import general
+from ppo.inference.recordings import applied, is_recording
 from ppo.io import ReadOptions, SignalInfo
 
 
@@ -37,7 +38,8 @@ def denoise(
 
     Parameters
     ----------
-    signal : An array, tensor, list or pandas object, (..., time), of at most 16,384 rows. NaN marks a gap.
+    signal : An array, tensor, list or pandas object, (..., time), of at most 262,144 rows. NaN marks a gap.
+        MNE's Raw, Epochs and Evoked, and ObsPy's Trace and Stream, bring their own rate.
     rate : In hertz. Needed for hum, and to give drift and `noise_span` in hertz and seconds.
     remove : Any of "hiss", "steady", "hum", "drift" and "clicks". Exactly these go. By default "hiss".
     noise_span : (start, end) of a stretch that holds noise alone, in seconds or, without a rate, in samples.
@@ -47,6 +49,7 @@ def denoise(
     seed : For that adapting.
     axis : The time axis, if it is not the last.
     return_account : Whether to return (output, account). Print the account, or take its `as_dict()`.
+        A Stream of several traces, or a Raw of joined recordings, has a list of them.
 
     Examples
     --------
@@ -58,8 +61,32 @@ def denoise(
     """
     request, rate_hz = Request.of(remove, noise_span, noise_clip, minutes, seed), ReadOptions(rate).rate_hz
     check_strength(strength)
+    if is_recording(signal):
+        accounts = []
+
+        def on_rows(rows: Any, rate_hz: float) -> Any:
+            options: dict[str, Any] = {
+                "noise_span": noise_span,
+                "noise_clip": noise_clip,
+                "minutes": minutes,
+                "seed": seed,
+            }
+            result = denoise(
+                rows,
+                rate_hz,
+                remove=request.remove,
+                strength=strength,
+                axis=-1,
+                return_account=return_account,
+                **options,
+            )
+            accounts.append(result[1] if return_account else None)
+            return result[0] if return_account else result
+
+        output = applied(signal, on_rows, rate, axis, None)
+        return (output, accounts[0] if len(accounts) == 1 else accounts) if return_account else output
     tensor = arrays.as_tensor(signal)
-    axis = arrays.time_axis(tensor.shape, axis, None)
+    axis = arrays.time_axis(signal, tensor.shape, axis, None)
     moved = arrays.floating(tensor).detach().movedim(axis, -1)
     given = moved.reshape(-1, moved.shape[-1]).cpu().to(torch.promote_types(moved.dtype, torch.float32))
     rows = given.where(given.isfinite(), torch.nan)

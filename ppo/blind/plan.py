@@ -21,12 +21,14 @@ from ppo.blind.survey import Survey
 from ppo.errors import PpoError
 from ppo.inference.blocks import Blocks, Tape, with_margins
 from ppo.inference.filter import Filter
-from ppo.inference.gaps import bridge
+from ppo.inference.gaps import bridge, is_padding, run_lengths
 from ppo.inference.parallel import in_order
 from ppo.io import find_signals, open_signal
 from ppo.models.hiss import FEWEST_FRAMES, QUIETEST, Spectrogram
 
 BLOCK_VALUES = 2**19
+_SAMPLES_A_WORKER = 2**18
+"""The network cuts its own smaller blocks, and those decide the memory that a worker takes."""
 _MOST_MARGIN = 2**19
 _GRID = 2048
 """Blocks start at multiples of this, which the frames and cells of the network and of the clicks divide."""
@@ -111,21 +113,22 @@ class Plan:
                     result = wide[:, part].clone()
                     yield from (_Task(wide.numpy(), part, channels, result) for channels in groups)
 
-        # The network cuts its own smaller blocks, and those decide the memory that a worker takes.
-        for task in in_order(self._carry_out, tasks(), BLOCK_VALUES // 2):
+        for task in in_order(self._carry_out, tasks(), _SAMPLES_A_WORKER):
             if task.channels is groups[-1]:
                 yield task.result
 
     def _carry_out(self, task: _Task) -> _Task:
         for channel, removed in self._removed(task.block, task.channels).items():
-            task.result[channel].sub_(torch.from_numpy(removed[task.part].astype(task.block.dtype)), alpha=self.strength)
+            task.result[channel].sub_(
+                torch.from_numpy(removed[task.part].astype(task.block.dtype)), alpha=self.strength
+            )
         return task
 
     def _removed(self, block: np.ndarray, channels: list[int]) -> dict[int, np.ndarray]:
         removed, rows, known = {}, {}, {}
         for channel in channels:
             row, known[channel] = _centred(block[channel], self.means[channel])
-            rows[channel] = self._without_the_rest(row, known[channel], np.isfinite(block[channel]))
+            rows[channel] = self._without_the_rest(row, known[channel], block[channel])
             if rows[channel] is not row:
                 removed[channel] = row - rows[channel]
         if noisy := [channel for channel in channels if channel in self.noises]:
@@ -135,14 +138,15 @@ class Plan:
                 removed[channel] = removed[channel] + noise if channel in removed else noise
         return removed
 
-    def _without_the_rest(self, row: np.ndarray, known: np.ndarray, finite: np.ndarray) -> np.ndarray:
-        """Without what was asked for beside broadband noise."""
+    def _without_the_rest(self, row: np.ndarray, known: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """Without what was asked for beside broadband noise. `given` is the row before it was centred."""
+        recorded = _recorded(given) if self.request.remove & {"hum", "drift"} else known
         if "clicks" in self.request.remove:
             row = np.where(known, clicks.declicked(row.astype(np.float64)), row)
         if self.hum and self.info.rate_hz:
-            row = row - hum.hum_in(row, known, self.hum, self.info.rate_hz)
+            row = row - recorded * hum.hum_in(row, known, self.hum, self.info.rate_hz)
         if "drift" in self.request.remove:
-            row = row - drift.drift_in(row, finite, self.survey.drift_edge)
+            row = row - recorded * drift.drift_in(row, recorded, self.survey.drift_edge)
         return row
 
     @property
@@ -174,7 +178,7 @@ class Plan:
         """Excerpts as the network will meet them."""
         if self.request.remove <= {"hiss", "steady"}:
             return pieces
-        rows = [self._without_the_rest(*_centred(row, self.means[channel]), np.isfinite(row)) for row in pieces]
+        rows = [self._without_the_rest(*_centred(row, self.means[channel]), row) for row in pieces]
         return np.where(np.isfinite(pieces), rows, np.nan)
 
     def _decide(self, channel: int) -> None:
@@ -239,12 +243,15 @@ def _clips(path: Path, rate_hz: float | None) -> list[tuple[str, np.ndarray]]:
     return [clip for source in sources for clip in zip(source.info.channels, source.read(), strict=True)]
 
 
+def _recorded(row: np.ndarray) -> np.ndarray:
+    """Which samples are neither gaps nor padding."""
+    return np.isfinite(row) if (padding := is_padding(row)) is None else np.isfinite(row) & ~padding
+
+
 def _centred(row: np.ndarray, mean: float) -> tuple[np.ndarray, np.ndarray]:
     """The row without its mean and with its gaps bridged, and which samples are neither gaps nor digital silence."""
-    known, same = np.isfinite(row), row[1:] == row[:-1]
-    half = _SILENCE // 2 - 1
-    if same[: len(same) // half * half].reshape(-1, half).all(1).any():
-        lengths = np.diff(np.flatnonzero(np.r_[True, ~same, True]))
-        known &= np.repeat(lengths < _SILENCE, lengths)
+    known = np.isfinite(row)
+    if (lengths := run_lengths(row, _SILENCE)) is not None:
+        known &= lengths < _SILENCE
     row = row - row.dtype.type(mean)
     return row if known.all() else bridge(torch.from_numpy(row), _GRID).numpy(), known

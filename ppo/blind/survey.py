@@ -1,6 +1,7 @@
 """The first pass over a recording: it keeps the excerpts from which the noise is measured."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -11,17 +12,22 @@ from ppo.io import SignalInfo, Source
 from ppo.sampling import evenly_spaced
 
 BLOCK_VALUES = 2**17
-_MOST_EXAMINED = 16
+_MOST_EXAMINED, _FEWEST_STEPS = 16, 32
+
+
+def block_length(channels: int) -> int:
+    """So that blocks have about the same size, whatever the number of channels."""
+    return max(BLOCK_VALUES // channels, 256)
 
 
 def blocks_of(source: Source) -> Iterator[np.ndarray]:
-    """A file in blocks (channels, n) of about the same size, whatever its number of channels."""
-    return source.blocks(max(BLOCK_VALUES // len(source.info.channels), 256))
+    return source.blocks(block_length(len(source.info.channels)))
 
 
 class Survey:
-    def __init__(self, info: SignalInfo, span: slice | None = None) -> None:
+    def __init__(self, info: SignalInfo, span: slice | None = None, may_hold_codes: bool = False) -> None:
         """`span` holds noise alone."""
+        self._may_hold_codes = may_hold_codes
         self.info, self.drift_edge = info, drift_edge(info.rate_hz, info.samples)
         self.excerpts = Excerpts(len(info.channels), info.samples)
         self.noise_alone = span and Excerpts(len(info.channels), info.samples, span)
@@ -39,10 +45,23 @@ class Survey:
             pass
         return self
 
+    @classmethod
+    def of(cls, source: Source, span: slice | None = None) -> "Survey":
+        """Still to be read."""
+        return cls(source.info, span, not (source.all_named or source.rows_are_signals))
+
+    @cached_property
+    def not_signals(self) -> dict[int, str]:
+        """Channels beside the signals that their values show to be something else, with the reason."""
+        varying = np.flatnonzero(self.excerpts.high > self.excerpts.low).tolist() if self._may_hold_codes else []
+        found = {channel: why for channel in varying if (why := _no_signal(self.excerpts.pieces[channel]))}
+        return found if len(found) < len(varying) else {}
+
     @property
     def varying(self) -> list[int]:
-        """The channels that are neither constant nor empty."""
-        return np.flatnonzero(self.excerpts.high > self.excerpts.low).tolist()
+        """The signals that are neither constant nor empty."""
+        varying = np.flatnonzero(self.excerpts.high > self.excerpts.low).tolist()
+        return [channel for channel in varying if channel not in self.not_signals]
 
     @property
     def examined(self) -> list[int]:
@@ -54,3 +73,16 @@ class Survey:
         if channel not in self._diagnoses:
             self._diagnoses[channel] = Diagnosis(self.excerpts.pieces[channel], self.info.rate_hz)
         return self._diagnoses[channel]
+
+
+def _no_signal(pieces: np.ndarray) -> str | None:
+    steps = np.diff(pieces)
+    if len(steps := steps[np.isfinite(steps)]) < _FEWEST_STEPS:
+        return None
+    held, values = np.mean(steps == 0), pieces[np.isfinite(pieces)]
+    if (held > 0.8 and not (values % 1).any()) or (held > 0.98 and len(np.unique(values)) <= 32):
+        return "it holds event codes or states (--columns overrides)"
+    # A packet counter wraps around, and a clock may be set back.
+    if np.mean(steps == 1) > 0.95 or (np.mean(steps < 0) < 0.002 and np.mean(steps > 0) > 0.02):
+        return "it only rises, like a clock or a counter (--columns overrides)"
+    return None

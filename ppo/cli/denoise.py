@@ -4,13 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ppo.cli.options import Axis, Columns, Rate, TrustCode
-from ppo.errors import PpoError, printable
+from ppo.errors import PpoError, listed, printable
 from ppo.shipped import FILTERS
 
 
@@ -70,14 +71,13 @@ def denoise(
     for number, job in enumerate(jobs, 1):
         label = f"{number}/{len(jobs)} {job.input.name}" if len(jobs) > 1 else job.input.name
         try:
-            signal = files.open_input(job, options)
-            if is_general:
-                with _bar(f"{'Adapting to' if minutes else 'Measuring'} {label}") as show:
-                    method = files.untrained(request, filter_, signal, strength, show)
-            else:
-                method = files.trained(filter_, signal, strength, resample)
+            parts = files.open_input(job, options)
+            with _bar(f"{'Adapting to' if minutes else 'Measuring'} {label}") as show:
+                untrained = partial(files.untrained, request, filter_, strength, show)
+                trained = partial(files.trained, filter_, strength, resample)
+                methods = files.methods_for(parts, untrained if is_general else trained)
             with _bar(f"Denoising {label}") as show:
-                account = files.denoise_file(method, signal, job, strength, show)
+                accounts = files.denoise_file(methods, job, strength, show)
         except (PpoError, OSError) as error:
             message = str(error) if str(job.input) in str(error) else f"{job.input}: {error}"
             if not source.is_dir():
@@ -85,10 +85,18 @@ def denoise(
             print(f"error: {message}", file=sys.stderr)
             reports.append({"input": str(job.input), "error": message})
             continue
-        reports.append({"input": str(job.input), "written": list(map(str, job.written))} | account.as_dict())
+        infos = [method.source.info for method in methods]
+        first, *others = (
+            {"channels": info.channels, "rate_hz": info.rate_hz} | account.as_dict()
+            for info, account in zip(infos, accounts, strict=True)
+        )
+        reports.append({"input": str(job.input), "written": list(map(str, job.written))} | first | {"parts": others})
         if not as_json:
             print(f"Wrote {', '.join(str(path) for path in job.written)}")
-            print("".join(f"  {printable(line)}\n" for line in account.lines()), end="")
+            for info, account in zip(infos, accounts, strict=True):
+                title = f"{listed(info.channels)}{f' at {info.rate_hz:g} Hz' if info.rate_hz else ''}:"
+                lines = [title] * (len(parts) > 1) + [f"{'  ' * (len(parts) > 1)}{line}" for line in account.lines()]
+                print("".join(f"  {printable(line)}\n" for line in lines), end="")
     if as_json:
         print(json.dumps(reports if source.is_dir() else reports[0]))
     if failed := sum("error" in report for report in reports):

@@ -13,6 +13,7 @@ from ppo.errors import PpoError, listed
 
 if TYPE_CHECKING:
     from ppo.blind.findings import Findings
+    from ppo.io import Source
 
 
 def inspect(
@@ -23,34 +24,41 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON: an object, or a list for a folder.")] = False,
 ) -> None:
     """Show how a file is read: its rate, length, channels and time jumps; and the noise in it."""
-    from ppo.blind.findings import findings
-    from ppo.blind.survey import Survey, blocks_of
-    from ppo.io import ReadOptions, find_signals, open_signal
+    from ppo.io import ReadOptions, find_signals, open_parts
 
     options = ReadOptions(rate, column_names(columns), axis)
     reports: list[dict[str, Any]] = []
     for file in find_signals(path):
         try:
-            source = open_signal(file, options)
-            info = source.info
-            noise = findings(Survey(info).read(blocks_of(source)))
+            report, *others = (_report(part, rate, as_json) for part in open_parts(file, options))
         except (PpoError, OSError) as error:
             if not path.is_dir():
                 raise
             print(f"error: {error}", file=sys.stderr)
             reports.append({"path": str(file), "error": str(error)})
             continue
-        seconds = info.samples / info.rate_hz if info.rate_hz else None
-        report = {**asdict(info), "path": str(info.path), "seconds": seconds, "noise": asdict(noise)}
-        if rate and info.rate_hz != rate:
-            report["notes"] += (f"--rate {rate:g} is not used: the file states its own",)
-        if not as_json:
-            print("\n" * bool(reports) + _described(report, noise))
-        reports.append(report)
+        reports.append(report | {"parts": others})
     if as_json:
         print(json.dumps(reports if path.is_dir() else reports[0]))
     if any("error" in report for report in reports):
         raise typer.Exit(1)
+
+
+def _report(source: "Source", rate: float | None, as_json: bool) -> dict[str, Any]:
+    """Prints it too, unless it is wanted as JSON."""
+    from ppo.blind.findings import findings
+    from ppo.blind.survey import Survey, blocks_of
+
+    info, survey = source.info, Survey.of(source).read(blocks_of(source))
+    noise, seconds = findings(survey), info.samples / info.rate_hz if info.rate_hz else None
+    notes = [*info.notes, *source.fills.notes()]
+    notes += [f"{info.channels[channel]!r} is kept as it is: {why}" for channel, why in survey.not_signals.items()]
+    if rate and info.rate_hz != rate:
+        notes.append(f"--rate {rate:g} is not used: the file states its own")
+    report = {**asdict(info), "path": str(info.path), "notes": notes, "seconds": seconds, "noise": asdict(noise)}
+    if not as_json:
+        print(_described(report, noise))
+    return report
 
 
 def _described(report: dict[str, Any], noise: "Findings") -> str:

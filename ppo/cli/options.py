@@ -32,7 +32,8 @@ WorkingRate = Annotated[
 Highpass = Annotated[float | None, typer.Option(metavar="HZ", help="Remove drift below this from the recordings.")]
 Columns = Annotated[str | None, typer.Option(help="The channels to use: names or positions, with commas between.")]
 Axis = Annotated[
-    int | None, typer.Option(metavar="N", help="The time axis of an array file, from 0. [default: from the samples]")
+    int | None,
+    typer.Option(metavar="N", help="The time axis of an array or table: 1 for rows. [default: from the file]"),
 ]
 TrustCode = Annotated[bool, typer.Option("--trust-code", help="Let a model import the basis or network it names.")]
 

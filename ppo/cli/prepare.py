@@ -26,6 +26,5 @@ def describe(data: "DataSummary") -> None:
     from ppo.errors import printable
 
     shares = ", ".join(f"{count:,} {split}" for split, count in data.windows.items())
-    print(
-        f"Windows of {data.window:,} samples at {data.rate_hz:g} Hz: {shares}.", *map(printable, data.notes), sep="\n"
-    )
+    rate = f" at {data.rate_hz:g} Hz" if data.rate_hz else ""
+    print(f"Windows of {data.window:,} samples{rate}: {shares}.", *map(printable, data.notes), sep="\n")

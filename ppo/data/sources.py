@@ -12,7 +12,8 @@ from ppo.data.conditioning import conditioned, rate_step
 from ppo.data.manifest import DataFile, is_manifest, listed_files, load_manifest
 from ppo.data.signal import Signal, named
 from ppo.errors import PpoError
-from ppo.io import ReadOptions, Source, find_signals, open_signal, same_rate
+from ppo.io import ReadOptions, Source, find_signals, open_parts, open_signal, same_rate
+from ppo.io.formats import in_parts
 from ppo.study import DataSpec
 
 PIECE = 2**24
@@ -38,7 +39,7 @@ class _File:
     def stacked(self) -> bool:
         """Whether its rows are short recordings of their own, such as beats or spectra, and not channels."""
         rows, samples = len(self.source.info.channels), self.source.info.samples
-        return rows >= FEWEST_STACKED and samples <= MOST_STACKED_ASPECT * rows
+        return self.source.rows_are_signals or (rows >= FEWEST_STACKED and samples <= MOST_STACKED_ASPECT * rows)
 
 
 class Recordings:
@@ -55,7 +56,7 @@ class Recordings:
         self.groups = len(set(chain.from_iterable(groups)))
         stated = {file.name: file.source.info.rate_hz for file in self._files}
         stated |= {signal.names[0]: signal.rate_hz for signal in self._given if signal.names}
-        self.rate_hz = spec.rate_hz or _common_rate(stated, required=bool(self._files))
+        self.rate_hz = spec.rate_hz or _common_rate(stated, required=not all(file.stacked for file in self._files))
         shapes = [(signal.samples[..., 0].size, signal.length, signal.rate_hz) for signal in self._given]
         shapes += [(len(i.channels), i.samples, i.rate_hz) for i in (file.source.info for file in self._files)]
         self.lengths = [int(length / self._step(rate)) for rows, length, rate in shapes for _ in range(rows)]
@@ -168,7 +169,11 @@ def _open_all(data: Path, listing: list[DataFile], spec: DataSpec, noisy: Path |
     files = []
     for listed in listing:
         name = listed.path.relative_to(root).as_posix() if listed.path.is_relative_to(root) else str(listed.path)
-        files.append(_File(open_signal(listed.path, options), name, listed.group))
+        parts = open_parts(listed.path, options)
+        if len(parts) > 1 and (noisy or len({part.info.rate_hz for part in parts}) > 1):
+            raise in_parts(parts)
+        for number, part in enumerate(parts, 1):
+            files.append(_File(part, f"{name} [sheet {number}]" if len(parts) > 1 else name, listed.group))
     if noisy is None:
         return files
     # Partners share their path within the folder, whatever their format or letter case.

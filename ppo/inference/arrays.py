@@ -76,10 +76,16 @@ def looks_swapped(shape: Sequence[int]) -> bool:
     return len(shape) > 1 and (shape[-1] < 16 <= shape[-2] or (shape[-1] <= 64 and shape[-2] > 20 * shape[-1]))
 
 
-def time_axis(shape: Sequence[int], axis: int | None, window: int | None) -> int:
+def _is_time(index: Any) -> bool:
+    return index.dtype.kind in "mM" or (index.dtype.kind == "f" and index.is_monotonic_increasing)
+
+
+def time_axis(signal: Any, shape: Sequence[int], axis: int | None, window: int | None) -> int:
     """The given axis, else the last, unless that looks like the channels."""
     if axis is not None and not -len(shape) <= axis < len(shape):
         raise PpoError(f"a signal of shape {tuple(shape)} has no axis {axis}")
+    if axis is None and hasattr(signal, "columns") and shape[0] > 1 and _is_time(signal.index):
+        raise PpoError("the table's index is a time, but time is the last axis: pass axis=0, or axis=1 if it is meant")
     if axis is None and looks_swapped(shape) and shape[-1] != window:
         raise PpoError(
             f"shape {tuple(shape)} would be {shape[-2]:,} signals of {shape[-1]} samples, since time is the last axis: "

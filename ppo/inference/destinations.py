@@ -59,7 +59,8 @@ def _signal_path(given: str, source: Path, within: Path) -> Path:
         return path / within
     if within.suffix.lower() == ".hea" and path.suffix.lower() in ("", ".dat"):
         return path.with_suffix(".hea")
-    if path.suffix.lower() not in BY_SUFFIX:
+    # An archive names its miniSEED files by their day, and so may the output.
+    if path.suffix.lower() not in BY_SUFFIX and within.suffix.lower() in BY_SUFFIX:
         raise PpoError(f"{given}: end it in {within.suffix} or another signal format's extension, or in / for a folder")
     return path
 

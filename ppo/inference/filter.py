@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,9 @@ from ppo.channels import matched
 from ppo.errors import PpoError
 from ppo.inference import arrays, gaps, resampling
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
+from ppo.inference.ends import continuation
 from ppo.inference.parallel import MAX_SAMPLES, in_order
+from ppo.inference.recordings import applied, is_recording
 from ppo.inference.windows import FixedWindows
 from ppo.io import same_rate
 from ppo.models.base import Model
@@ -25,6 +27,8 @@ Array = TypeVar("Array")
 
 _GPU_BLOCKS = 32
 """A GPU has no cache to fit, and gains from this many blocks at once."""
+_LEAST_REACH, _LEAST_LENGTH = 32, 2048
+"""The ends are continued for a model of at least this reach, on a recording of at least this length."""
 
 
 @dataclass(eq=False)
@@ -64,11 +68,15 @@ class Filter:
         ----------
         signal : An array, tensor, list or pandas object, (..., time). For a filter that takes its channels jointly,
             (..., channels, time); a DataFrame's are matched by name. NaN marks a gap. Integers come back as floats.
+            MNE's Raw, Epochs and Evoked, and ObsPy's Trace and Stream, bring their own rate.
         rate : The signal's sampling rate in hertz, which is checked against the filter's.
         strength : From 0, which returns the input, to 1.
         resample : Whether a signal at another rate is taken to the filter's rate and back.
         axis : The time axis, if it is not the last.
         """
+        if is_recording(signal):
+            options = {"strength": strength, "resample": resample, "axis": -1}
+            return applied(signal, lambda rows, hz: self(rows, hz, **options), rate, axis, self.model.channels)  # type: ignore[arg-type]
         ratio = self.rate_ratio(rate, resample)
         check_strength(strength)
 
@@ -77,7 +85,7 @@ class Filter:
             return self.stream(blocks, length, self.model.normalisation.measure(blocks), ratio=ratio, strength=strength)
 
         tensor = arrays.as_tensor(signal)
-        axis = arrays.time_axis(tensor.shape, axis, self.window)
+        axis = arrays.time_axis(signal, tensor.shape, axis, self.window)
         moved = arrays.floating(tensor).movedim(axis, -1)
         batch = self._as_batch(moved)
         if self.model.channels and (names := arrays.channel_names(signal, axis)):
@@ -94,7 +102,7 @@ class Filter:
         """
         self.rate_ratio(rate)
         tensor = arrays.as_tensor(signal)
-        tensor = arrays.floating(tensor).movedim(arrays.time_axis(tensor.shape, axis, self.window), -1)
+        tensor = arrays.floating(tensor).movedim(arrays.time_axis(signal, tensor.shape, axis, self.window), -1)
         weights = self.weights_at(tensor, self.model.normalisation.measure([tensor]))
         if weights is None:
             raise PpoError(f"a {type(self.model).__name__} model puts no weights on a basis, so it has none to show")
@@ -126,9 +134,9 @@ class Filter:
 
         Validation normalises its set once, and comes here after every epoch.
         """
-        return self._in_groups(lambda blocks: self._run(iter(blocks), blocks[0]), self._as_batch(signals)).view_as(
-            signals
-        )
+        return self._in_groups(
+            lambda blocks: self._run(iter(blocks), blocks[0], signals.shape[-1]), self._as_batch(signals)
+        ).view_as(signals)
 
     def stream(
         self,
@@ -147,7 +155,7 @@ class Filter:
         like = self._as_batch(level.mean)
 
         def run(normalised: Blocks) -> Blocks:
-            return self._run(normalised, like)
+            return self._run(normalised, like, length * ratio)
 
         def process(original: Blocks) -> Blocks:
             tape = Tape(self._as_batch(self.normalise(block, level)) for block in original)
@@ -257,13 +265,27 @@ class Filter:
         list(in_order(fill, pairs, groups[0].numel()) if short else map(fill, pairs))
         return whole
 
-    def _run(self, normalised: Blocks, like: Tensor) -> Blocks:
+    def _run(self, normalised: Blocks, like: Tensor, length: float) -> Blocks:
         """Apply the model to blocks with the batch and the channels of `like`. Each gets its reach as margins."""
         size = self.block_length(like[..., 0].numel() if like.is_cpu else 1)
         pieces = with_margins(normalised, size, *self._margins)
+        # On short recordings a model has learnt what their ends are like. A causal one must not look ahead.
+        pads_with_the_mean = self.model.learns and not self.window and self.model.normalisation.unit == "signal"
+        if pads_with_the_mean and min(self._margins) >= _LEAST_REACH and length >= _LEAST_LENGTH:
+            pieces = starmap(self._continued, pieces)
         if not like.is_cpu:
             return map(self._apply, pieces)
         return in_order(self._apply, pieces, max(size + sum(self._margins), self._block))
+
+    def _continued(self, wide: Tensor, part: slice) -> tuple[Tensor, slice]:
+        """A piece at the recording's end lacks a margin, which is made up if that end has drifted."""
+        (past, future), stop = self._margins, min(part.stop, wide.shape[-1])
+        reach = min(past, future)
+        if wide.shape[-1] - stop < future and (after := continuation(wide, future, reach)) is not None:
+            wide = torch.cat([wide, after], -1)
+        if part.start < past and (before := continuation(wide.flip(-1), past, reach)) is not None:
+            return torch.cat([before.flip(-1), wide], -1), slice(part.start + past, stop + past)
+        return wide, slice(part.start, stop)
 
     def _apply(self, piece: tuple[Tensor, slice]) -> Tensor:
         wide, part = piece

@@ -1,7 +1,12 @@
 """Audio, through libsndfile. Full scale is 1."""
 
+import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +14,7 @@ import soundfile
 
 from ppo.atomic import atomic
 from ppo.errors import PpoError
+from ppo.io.audio_metadata import can_carry, id3_length, states_its_length, with_metadata
 from ppo.io.source import BLOCK, Interleaved, ReadOptions, SignalInfo, cut_short, numbered, pick
 from ppo.io.spool import Spool
 
@@ -37,6 +43,8 @@ class _Forward(soundfile.SoundFile):
 
 
 class Audio(Interleaved):
+    guesses_fills = False
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         with soundfile.SoundFile(path) as file:
             self.width, self._container, self._subtype = file.channels, file.format, file.subtype
@@ -46,25 +54,47 @@ class Audio(Interleaved):
         sizes = re.search(r"(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", log)
         if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_LENGTH:
             raise cut_short(path, f"it holds {int(sizes[2]):,} of {int(sizes[1]):,} bytes")
+        self._path, self._piped = path, self._container == "MP3" and not states_its_length(path)
+        self.dtype = np.dtype(np.float64 if self._subtype in ("DOUBLE", "PCM_32", "ALAC_32") else np.float32)
+        if self._piped or (self._container == "FLAC" and samples == np.iinfo(np.int64).max):
+            samples = sum(frames.shape[1] for frames in self._frames())
         if samples == np.iinfo(np.int64).max or ("lacks an end-of-stream" in log and "Junk after" in log):
             raise cut_short(path, "it has no end mark")
         names = numbered(self.width)
         self.picked = pick(path, names, options.columns)
-        self.dtype = np.dtype(np.float64 if self._subtype in ("DOUBLE", "PCM_32", "ALAC_32") else np.float32)
         channels = tuple(names[index] for index in self.picked)
         self.info = SignalInfo(path, "audio", rate_hz, samples, channels, ("",) * len(channels))
 
     def _frames(self) -> Iterator[np.ndarray]:
-        with _Forward(self.info.path) as file:
+        with _through_a_pipe(self._path) if self._piped else nullcontext(self._path) as given, _Forward(given) as file:
             while len(frames := file.read(BLOCK, self.dtype.name, always_2d=True)):
                 yield frames.T
 
     def rewrite(self, path: Path, new: Spool) -> list[str]:
         container = self._container if path.suffix.lower() == self.info.path.suffix.lower() else _container(path)
-        return _write(path, new, self.info, container, self._subtype, self._tags)
+        return _write(path, new, self.info, container, self._subtype, self._tags, self._container)
 
 
 open_file = Audio
+
+
+@contextmanager
+def _through_a_pipe(path: Path) -> Iterator[int]:
+    """In a file, libsndfile guesses an MP3's length from its first frame, and stops there. A pipe it reads to the end.
+
+    It closes the descriptor itself.
+    """
+    reader, writer = os.pipe()
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writer, "wb") as pipe, path.open("rb") as file:
+            file.seek(id3_length(file.read(10)))
+            shutil.copyfileobj(file, pipe)
+
+    with ThreadPoolExecutor(1) as pool:
+        fed = pool.submit(feed)
+        yield reader
+        fed.result()
 
 
 def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:
@@ -114,8 +144,9 @@ def _offers(container: str, subtype: str | None) -> bool:
 
 
 def _write(
-    path: Path, new: Spool, info: SignalInfo, container: str, old: str | None, tags: dict[str, str]
+    path: Path, new: Spool, info: SignalInfo, container: str, old: str | None, tags: dict[str, str], was: str = ""
 ) -> list[str]:
+    """`old` is the input's subtype, and `was` its container."""
     rate = round(exact := info.needed_rate(path))
     if abs(rate - exact) > 1e-6 * exact or rate >= 2**31:
         raise PpoError(f"{path}: audio cannot hold a rate of {exact:g} Hz; write .csv, .h5 or .npz")
@@ -128,18 +159,18 @@ def _write(
         notes.append("written as RF64, the form of WAV for more than 4 GB")
     quality = 0.0 if subtype in _LOSSY.values() else None  # The least compression.
     try:
-        with (
-            atomic(path) as partial,
-            soundfile.SoundFile(
-                partial, "w", rate, new.channels, subtype, format=container, compression_level=quality
-            ) as file,
-        ):
-            for name, value in tags.items() if container == _container(info.path) else ():
-                setattr(file, name, value)
-            for block in new.blocks():
-                # Rounded here and handed over as integers, so that what was read is written back bit for bit.
-                whole = subtype in _BITS
-                file.write(np.rint(block.T * 2.0 ** (bits - 1)).astype(np.int32) << (32 - bits) if whole else block.T)
+        with atomic(path) as partial, tempfile.TemporaryFile(dir=path.parent) as plain:
+            with soundfile.SoundFile(
+                plain.fileno(), "w", rate, new.channels, subtype, None, container, False, quality
+            ) as file:
+                for name, value in tags.items() if not can_carry(was, container) else ():
+                    with suppress(soundfile.LibsndfileError):  # Not every container has tags.
+                        setattr(file, name, value)
+                for block in new.blocks():
+                    # Rounded here and handed over as integers, so that what was read is written back bit for bit.
+                    scaled = np.rint(block.T * 2.0 ** (bits - 1)) if subtype in _BITS else None
+                    file.write(block.T if scaled is None else scaled.astype(np.int32) << (32 - bits))
+            notes += with_metadata(plain, container, info.path if was else None, was, partial)
     except soundfile.LibsndfileError as error:
         raise PpoError(
             f"{path}: cannot write {new.channels} channels at {rate} Hz as {container} ({error.error_string}); "

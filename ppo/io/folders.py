@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ppo.errors import PpoError, warn
-from ppo.io.formats import BY_SUFFIX, open_signal, record_header
+from ppo.errors import PpoError, listed, warn
+from ppo.io.formats import BY_SUFFIX, is_miniseed, open_signal, record_header
 
 _PAPERWORK = re.compile(
     r"(read_?me|licen[cs]e)([-_. ].*)?|notes?|copying|changelog|changes|sources|authors|citation|manifest|metadata"
@@ -39,6 +39,10 @@ def find_signals(path: str | os.PathLike[str]) -> list[Path]:
         files = [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
         parts = {part for file in files if file.suffix == ".hea" for part in _parts(file)}
         found += [file for file in files if file.name not in parts and _is_signal(file)]
+    # Beside recordings, a workbook usually lists or describes them.
+    if (books := [file for file in found if _module(file) == "workbook"]) and len(books) < len(found):
+        warn(f"workbooks beside other signal files are left out ({listed([book.name for book in books])}): name each")
+        found = [file for file in found if _module(file) != "workbook"]
     if not found:
         raise PpoError(f"{path} holds no signal files (.wav, .csv, .npy, .h5, .mat, .hea, ...): check the folder")
     return sorted(found)
@@ -51,12 +55,18 @@ def _parts(header: Path) -> set[str]:
     return {f"{header.stem}.dat", *names, *(f"{name}.hea" for name in names)}
 
 
+def _module(file: Path) -> str | None:
+    return BY_SUFFIX[file.suffix.lower()].module if file.suffix.lower() in BY_SUFFIX else None
+
+
 def _is_signal(file: Path) -> bool:
-    suffix = file.suffix.lower()
-    if suffix not in BY_SUFFIX:
-        return False
-    if BY_SUFFIX[suffix].name != "text":
-        return True
+    suffix, module = file.suffix.lower(), _module(file)
+    if module == "edf":
+        from ppo.io.edf import holds_only_annotations
+
+        return not holds_only_annotations(file)
+    if module != "text":
+        return bool(module) or (file.is_file() and is_miniseed(file))
     if suffix == ".txt" and _is_prose(file):
         return False
     if not _PAPERWORK.fullmatch(file.stem):
@@ -71,10 +81,13 @@ def _is_signal(file: Path) -> bool:
 
 
 def _is_prose(file: Path) -> bool:
-    """Whether letters far outnumber digits at the end of a file, where a table would have its rows."""
+    """Whether letters far outnumber digits at the end of a file, where a table would have its rows.
+
+    The digits of checksums count as letters.
+    """
     if not file.is_file() or not os.access(file, os.R_OK):
         return False  # Whoever opens it reports why.
     with file.open("rb") as text:
         text.seek(max(0, file.stat().st_size - 8192))
-        tail = text.read()
+        tail = re.sub(rb"(?i)\b(?=\d*[a-f])[0-9a-f]{32,}\b", b"x" * 32, text.read())
     return len(re.findall(rb"[A-Za-z]", tail)) > 2 * len(re.findall(rb"[0-9]", tail))

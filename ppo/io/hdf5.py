@@ -15,6 +15,9 @@ from ppo.io.source import MAX_CHANNELS, ReadOptions, SignalInfo, cut_short, span
 from ppo.io.spool import Spool
 from ppo.io.variables import Variables, new_facts
 
+_OF_HDF5 = ("DIMENSION_LIST", "REFERENCE_LIST", "DIMENSION_LABELS")
+"""Attributes that tie datasets together."""
+
 
 class Hdf5(Variables):
     def __init__(self, path: Path, options: ReadOptions, kind: str = "HDF5") -> None:
@@ -26,7 +29,7 @@ class Hdf5(Variables):
             # MATLAB keeps cells under #refs#, and stores text and truth values as integers.
             if name.startswith("#") or node.attrs.get("MATLAB_class") in (b"char", b"logical"):
                 return
-            facts.update({f"{name}/{key}".lstrip("/"): node.attrs[key] for key in node.attrs if not key.isupper()})
+            facts.update({f"{name}/{key}".lstrip("/"): node.attrs[key] for key in node.attrs if key not in _OF_HDF5})
             if isinstance(node, h5py.Dataset) and node.size:
                 self._names.append(name)
                 if node.size == 1 or (node.dtype.kind in "SO" and node.size <= MAX_CHANNELS):
@@ -65,7 +68,12 @@ open_file = Hdf5
 
 
 def _open(path: Path, mode: str = "r") -> h5py.File:
-    return h5py.File(path, mode, locking=False, rdcc_nbytes=1 << 25)  # Lustre has no locks.
+    try:
+        return h5py.File(path, mode, locking=False, rdcc_nbytes=1 << 25)  # Lustre has no locks.
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, mode)  # The caller has it open, and HDF5 wants the same settings for both.
 
 
 def _elsewhere(dataset: h5py.Dataset) -> bool:
@@ -76,6 +84,7 @@ def _replace(file: h5py.File, name: str, dtype: np.dtype[Any]) -> None:
     old = file[name]
     del file[name]
     storage = {"chunks": old.chunks, "compression": old.compression, "compression_opts": old.compression_opts}
+    storage |= {"shuffle": old.shuffle, "fletcher32": old.fletcher32, "fillvalue": old.fillvalue}
     dataset = file.create_dataset(name, old.shape, dtype, maxshape=old.maxshape if old.chunks else None, **storage)
     for key in old.attrs:
         dataset.attrs.create(key, old.attrs[key], dtype=old.attrs.get_id(key).dtype)

@@ -2,21 +2,32 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
 from ppo.errors import PpoError
 from ppo.io.cells import MISSING, Cells, number_pattern
 from ppo.io.dates import stamp_parts
-from ppo.io.roles import HEAD_ROWS, seconds_in, unit_in
-from ppo.io.source import MAX_CHANNELS, ReadOptions
+from ppo.io.roles import HEAD_ROWS, names_an_axis, seconds_in, unit_in
+from ppo.io.source import ReadOptions, cut_short
+from ppo.io.timing import plainest_rate
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_HEAD_BYTES = 1 << 19
+MAX_COLUMNS = 16_384
+_HEAD_BYTES, _LONG_HEAD_BYTES, _FEWEST_HEAD_ROWS = 1 << 19, 1 << 22, 16
 _NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
-_UNIT = re.compile(r"[(\[].*[)\]]|[pnuµμmckM]?(V|A|g|m|Pa|Hz|N|T|W|bar)(/\S+)?|(?i:volts?|amp(ere)?s?|°.|%|deg ?.?)")
-_STATED_RATE = re.compile(r"(?i:sampl\w*[ _]?(?:rate|freq\w*)|\bfs)\W*(?!\d+\.\d{3} ?Hz)(\d+(?:\.\d+)?) ?([kMG]?)Hz")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[pnuµμmckM]?(V|A|g|m|Pa|Hz|N|T|W|bar)(/\S+)?|"
+    r"(?i:volts?|amp(ere)?s?|°.|%|deg ?.?|atm|psi|rpm|pp[mb]|db|counts?|[a-zµ]{1,4}/[a-z]{1,4}\W?\d?)"
+)
+_RATE = r"(?i:sampl\w*[ _]?(?:rate|freq\w*)|\bfs)\W*"
+_STATED_RATES = (
+    re.compile(_RATE + r"(?!\d+\.\d{3} ?Hz)(?P<value>\d+(?:\.\d+)?) ?(?P<prefix>[kMG]?)Hz"),
+    re.compile(_RATE + r"(?P<prefix>[kMG]?)Hz\W*(?!\d\.\d{3}\b)(?P<value>\d+(?:\.\d+)?)(?![\d,.])"),
+)
+"""With the unit after the number, or before it. 1.000 Hz could be a thousand."""
 Rows = list[list[str]]
 
 
@@ -33,6 +44,12 @@ class Layout:
     units: list[str]
     rows: Rows
     rate_hz: float | None
+    signals: tuple[int, ...] = ()
+    """The columns that hold signals, if the instrument's format says."""
+    remarks: tuple[str, ...] = ()
+    """A row that starts with one of these cells is a header between stretches of data."""
+    stated_rows: int = 0
+    """Of the first stretch, in a format that also ends every line."""
 
 
 def is_number(cell: str) -> bool:
@@ -47,19 +64,26 @@ def is_text(cell: str) -> bool:
     return cell.lower() not in MISSING and not _is_value(cell)
 
 
-def read_layout(path: Path, options: ReadOptions) -> Layout:
-    with path.open("rb") as file:
+def read_layout(path: Path, content: Path, options: ReadOptions) -> Layout:
+    """Of the text in `content`, which is the file `path` or was made from it."""
+    with content.open("rb") as file:
         head = file.read(_HEAD_BYTES)
+        if head.count(b"\n") + head.count(b"\r") < _FEWEST_HEAD_ROWS:  # Its rows are long.
+            head += file.read(_LONG_HEAD_BYTES)
+        whole = not file.read(1)
     if 10 * head.count(b"\0") > len(head):
         raise PpoError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
     newline = "\r" if head.count(b"\r") > 4 * head.count(b"\n") else "\n"
-    whole = len(head) < _HEAD_BYTES
     bom = 3 * head.startswith(b"\xef\xbb\xbf")
     head = head[bom:] + newline.encode() * (whole and not head.endswith(newline.encode()))
+    if head.startswith(b"LabVIEW Measurement"):
+        return _labview(path, head, newline, bom)
     separator = _separator(path, head, newline, options)
     cells = Cells(head, separator, newline)
-    if not len(cells) or cells.counts.max() > min(MAX_CHANNELS, max(64, len(cells)) if whole else MAX_CHANNELS):
-        raise PpoError(f"{path} has more columns than rows, or an open quote: give each channel a column of its own")
+    if not len(cells) or cells.counts.max() > MAX_COLUMNS:
+        raise PpoError(
+            f"{path} has over {MAX_COLUMNS:,} columns, or an open quote: give each signal a column of its own"
+        )
     rows = [cells.row(i) for i in range(min(len(cells), HEAD_ROWS))]
     dense = _dense_columns(rows)
     start = _first_data_row(rows, dense)
@@ -74,7 +98,51 @@ def read_layout(path: Path, options: ReadOptions) -> Layout:
     decimal = _decimal_mark(path, data, dense, separator, start)
     rate_hz = _stated_rate(above, names, units)
     units = [unit or unit_in(name) for name, unit in zip(names, units, strict=True)]
-    return Layout(separator, newline, decimal, bom + int(cells.row_starts[start]), start, names, units, data, rate_hz)
+    layout = Layout(separator, newline, decimal, bom + int(cells.row_starts[start]), start, names, units, data, rate_hz)
+    return _openbci(layout, head, dense) if head.startswith(b"%OpenBCI") else layout
+
+
+def _labview(path: Path, head: bytes, newline: str, bom: int) -> Layout:
+    """A header of keys with a value for each channel ends in a row of names. It may come again for each stretch."""
+    separator = "," if head[len("LabVIEW Measurement") :].startswith(b",") else "\t"
+    cells = Cells(head, separator, newline)
+    rows = [cells.row(i) for i in range(min(len(cells), HEAD_ROWS))]
+    start = next((i + 1 for i, row in enumerate(rows[:-1]) if row[0] == "X_Value"), None)
+    if start is None:
+        raise cut_short(path, "no data follows its header")
+    keys, names = {row[0]: row for row in rows[:start]}, rows[start - 1]
+
+    def stated(key: str, column: int = 1) -> str:
+        return _at(keys.get(key, []), (column,))[0]
+
+    signals = tuple(i for i, name in enumerate(names) if i and name not in ("X_Value", "Comment"))
+    decimal, step = stated("Decimal_Separator") or ".", stated("Delta_X").replace(",", ".")
+    rate_hz = None
+    if is_number(step) and float(step) > 0 and stated("X_Dimension") in ("Time", ""):  # It is rounded as printed.
+        rate_hz = plainest_rate(1 / float(step), 0.5 * 10.0 ** int(Decimal(step).as_tuple().exponent) / float(step))
+    own_times = names.count("X_Value") > 1  # Each channel's keys then stand above its column of times.
+    units = [stated("Y_Unit_Label", i - (own_times and i > 1)) if i in signals else "" for i in range(len(names))]
+    if stated("X_Dimension") in ("Time", ""):
+        names = ["time (s)" if name == "X_Value" else name for name in names]
+        units = ["s" if name == "time (s)" else unit for name, unit in zip(names, units, strict=True)]
+    remarks = (*filter(None, keys), "X_Value")
+    data = [row for row in rows[start:] if row[0] not in remarks]
+    count = int(stated("Samples")) if stated("Samples").isdecimal() else 1
+    offset = bom + int(cells.row_starts[start])
+    return Layout(separator, newline, decimal, offset, start, names, units, data, rate_hz, signals, remarks, count)
+
+
+def _openbci(layout: Layout, head: bytes, dense: tuple[int, ...]) -> Layout:
+    """After the sample index come the electrodes, in microvolts. Accelerometers, pins and markers follow."""
+    signals = tuple(i for i, name in enumerate(layout.names) if name.startswith("EXG"))
+    names = layout.names
+    if not signals:  # Older files have no names.
+        stated = re.search(rb"%Number of channels = (\d+)", head)
+        count = int(stated[1]) if stated else next((count for count in (16, 8, 4) if count < len(dense)), 1)
+        signals = tuple(range(1, min(count + 1, len(names))))
+        names = ["Sample Index", *(f"EXG Channel {i - 1}" if i in signals else "" for i in range(1, len(names)))]
+    units = ["uV" if i in signals else unit for i, unit in enumerate(layout.units)]
+    return replace(layout, names=names, units=units, signals=signals)
 
 
 def _separator(path: Path, head: bytes, newline: str, options: ReadOptions) -> str:
@@ -133,7 +201,9 @@ def _first_data_row(rows: Rows, dense: tuple[int, ...]) -> int | None:
     for i, row in enumerate(rows if dense else []):
         cells, after = _at(row, dense), rows[i + 1 : i + 6]
         values, texts = sum(map(_is_value, cells)), sum(map(is_text, cells))
-        if texts or row[0].startswith(("#", "%")):
+        if _is_an_axis(row, after):
+            headed = True
+        elif texts or row[0].startswith(("#", "%")):
             # A first row with a spoilt cell must be reported, not taken for the header.
             last_text = not any(is_text(cell) for later in after[:1] for cell in _at(later, dense))
             if last_text and _spoilt(cells, headed):
@@ -160,6 +230,11 @@ def _spoilt(cells: list[str], headed: bool) -> bool:
     # Channels may be named by whole numbers.
     unlike_names = [cell for i, cell in enumerate(cells) if cell and not (i and re.fullmatch("[0-9]+", cell))]
     return words <= 1 and len(unlike_names) > words
+
+
+def _is_an_axis(row: list[str], after: Rows) -> bool:
+    """Whether the row gives the place of each column, such as its wavelength, above a signal in each row."""
+    return bool(after) and names_an_axis(row[1:]) and not names_an_axis(after[0][1:])
 
 
 def _numbered_header(row: list[str], after: Rows) -> bool:
@@ -225,8 +300,9 @@ def _stated_rate(above: Rows, names: list[str], units: list[str]) -> float | Non
     for name, below in zip(names, units, strict=True):
         if name.lower() == "increment" and is_number(below) and float(below.replace(",", ".")) > 0:
             return float(f"{1 / float(below.replace(',', '.')):.12g}")
-    match = _STATED_RATE.search("\n".join(" ".join(row) for row in above))
-    return float(f"{match[1]}e{3 * ' kMG'.index(match[2] or ' ')}") if match else None
+    text = "\n".join(" ".join(row) for row in above)
+    match = next(filter(None, (pattern.search(text) for pattern in _STATED_RATES)), None)
+    return float(f"{match['value']}e{3 * ' kMG'.index(match['prefix'] or ' ')}") if match else None
 
 
 def _decimal_mark(path: Path, data: Rows, dense: tuple[int, ...], separator: str, start: int) -> str:

@@ -1,13 +1,11 @@
 """MATLAB files. Up to v7 they are loaded whole; v7.3 is HDF5 and streams."""
 
 import io
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
-from copy import deepcopy
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from scipy.io import matlab
@@ -15,23 +13,21 @@ from scipy.io import matlab
 from ppo.atomic import atomic
 from ppo.errors import PpoError
 from ppo.io.hdf5 import Hdf5
+from ppo.io.matlab_elements import MatFile
 from ppo.io.matrix import Matrix
 from ppo.io.source import ReadOptions, SignalInfo, Source
 from ppo.io.spool import Spool
 from ppo.io.variables import Variables, check_loadable, new_facts
 
-# A v5 file is this many bytes of header, then its variables one after another.
-_HEADER = 128
 _MAX_VARIABLE_BYTES = 1 << 31
 
 
 class Mat(Variables):
     def __init__(self, path: Path, options: ReadOptions, version: int) -> None:
-        self._version = version
-        with path.open("rb") as file:
-            listing = matlab.whosmat(file)
-            check_loadable(path, sum(math.prod(shape) for _, shape, kind in listing if kind != "sparse"))
-            self._variables = {name: _load(file, name) for name, _, _ in listing if not name.startswith("__")}
+        check_loadable(path, path.stat().st_size)
+        self._file = MatFile(path) if version else None
+        pieces = self._file.plain_variables() if self._file else [path.read_bytes()]
+        self._variables = {name: value for piece in pieces for name, value in _load(piece).items() if name[:2] != "__"}
         self._arrays = dict(_leaves(self._variables))
         super().__init__(path, "MATLAB", options, self._arrays)
 
@@ -40,28 +36,15 @@ class Mat(Variables):
 
     def rewrite(self, path: Path, new: Spool) -> list[str]:
         notes: list[str] = []
-        changed: dict[str, Any] = {}
+        changed = {}
         for matrix, dtype in self._new_types(new, notes).items():
-            old, names = self._arrays[matrix.name], matrix.name.split("/")
-            if names[0] not in changed:
-                changed[names[0]] = deepcopy(self._variables[names[0]])
-            holder: Any = changed
-            for name in names[:-1]:
-                holder = holder[name][0, 0]
-            holder[names[-1]] = self._fill(matrix, old, np.empty_like(old, dtype), new)
-        with atomic(path) as partial, partial.open("wb") as file, self.info.path.open("rb") as original:
-            header = original.read(_HEADER)
-            if not self._version or not header.endswith(b"IM"):  # v4, or from a big-endian machine.
-                file.write(_saved(self._variables | changed))
-                return notes
-            # The other variables are copied as bytes: SciPy cannot write back tables, dates and other objects.
-            file.write(header)
-            for name, variable in matlab.varmats_from_mat(original):
-                if name in ("", "__function_workspace__"):  # The objects' data, to which the header points.
-                    header = header[:116] + file.tell().to_bytes(8, "little") + header[124:]
-                file.write((_saved({name: changed[name]}) if name in changed else variable.getvalue())[_HEADER:])
-            file.seek(0)
-            file.write(header)
+            old = self._arrays[matrix.name]
+            changed[matrix.name] = self._fill(matrix, old, np.empty_like(old, dtype), new)
+        with atomic(path) as partial, partial.open("wb") as file:
+            if self._file:
+                self._file.write(file, changed)
+            else:
+                matlab.savemat(file, self._variables | changed, format="4")
         return notes
 
 
@@ -71,13 +54,13 @@ def open_file(path: Path, options: ReadOptions) -> Source:
     return Hdf5(path, options, "MATLAB") if version == 2 else Mat(path, options, version)
 
 
-def _load(file: BinaryIO, name: str) -> Any:
+def _load(content: bytes) -> dict[str, Any]:
     # MATLAB packs whole doubles into integers. mat_dtype restores them, but would drop imaginary parts.
     with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
         try:
-            return matlab.loadmat(file, mat_dtype=True, variable_names=[name])[name]
+            return matlab.loadmat(io.BytesIO(content), mat_dtype=True)
         except np.exceptions.ComplexWarning:
-            return matlab.loadmat(file, variable_names=[name])[name]
+            return matlab.loadmat(io.BytesIO(content))
 
 
 def _leaves(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
@@ -93,16 +76,10 @@ def _leaves(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
-def _saved(variables: dict[str, Any]) -> bytes:
-    buffer = io.BytesIO()
-    matlab.savemat(buffer, variables, long_field_names=True, oned_as="column")
-    return buffer.getvalue()
-
-
 def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:
     if new.samples * new.channels * new.dtype.itemsize >= _MAX_VARIABLE_BYTES:
         raise PpoError(f"{path}: a .mat variable ends at 2 GiB; write .h5, which MATLAB reads with h5read")
     signal = new.take(0, new.samples).reshape(Matrix.fresh(path, new).shape).T
-    with atomic(path) as partial:
-        partial.write_bytes(_saved({"signal": signal, **new_facts(info)}))
+    with atomic(path) as partial, partial.open("wb") as file:
+        matlab.savemat(file, {"signal": signal, **new_facts(info)}, oned_as="column")
     return []

@@ -28,16 +28,19 @@ class Matrix:
 
     @classmethod
     def of(cls, path: Path, name: str, array: Any, axis: int | None = None) -> "Matrix":
-        """Of any sliceable array. Axes of length one do not count, so `axis` matters only beside two others."""
+        """Of any sliceable array. Axes of length one do not count, so `axis` matters only beside two longer ones."""
         shape = tuple(array.shape)
         sides = sorted((index for index, size in enumerate(shape) if size > 1), key=shape.__getitem__)
-        if not shape or len(sides) > 2:
-            raise PpoError(f"{path}: {name} is shaped {shape}; reshape it to (samples,) or (channels, samples)")
+        if not shape:
+            raise PpoError(f"{path}: {name} is a single number; save a signal as (samples,) or (channels, samples)")
         time_axis, reason = shape.index(max(shape)), "the longer axis is time"
-        if len(sides) == 2 and axis is not None:
+        if len(sides) > 1 and axis is not None:
             if not -len(shape) <= axis < len(shape) or axis % len(shape) not in sides:
-                raise PpoError(f"{path}: {name} is shaped {shape}, so --axis must be {min(sides)} or {max(sides)}")
+                choices = " or ".join(map(str, sorted(sides)))
+                raise PpoError(f"{path}: {name} is shaped {shape}, so --axis must be {choices}")
             time_axis, reason = axis % len(shape), f"axis {axis % len(shape)} is time, as --axis says"
+        elif len(sides) > 2:
+            time_axis, reason = _of_epochs(path, name, array)
         elif len(sides) == 2 and (shape[sides[0]] >= FEWEST_SAMPLES or shape[sides[0]] == shape[sides[1]]):
             check_size(path, shape[sides[0]], shape[sides[1]])
             time_axis, reason = _by_the_samples(path, name, array, *sides)
@@ -93,6 +96,17 @@ def _by_the_samples(path: Path, name: str, array: Any, short: int, long: int) ->
         f"{path}: {name} is shaped {shape}, and its samples do not show which axis is time: pass --axis {second} "
         f"if each row is a signal, or --axis {first} if each column is"
     )
+
+
+def _of_epochs(path: Path, name: str, array: Any) -> tuple[int, str]:
+    """For three axes or more, such as (epochs, channels, time)."""
+    shape, side = array.shape, max(round(2 ** (18 / len(array.shape))), 2)
+    check_size(path, 1, math.prod(shape))
+    block = np.asarray(array[(slice(side),) * len(shape)], np.float64)
+    ranked = sorted((_roughness(block, axis), axis) for axis, size in enumerate(shape) if size >= FEWEST_SAMPLES)
+    if len(ranked) == 1 or (ranked and ranked[0][0] < 0.5 * ranked[1][0]):
+        return ranked[0][1], f"axis {ranked[0][1]} is time, since it is long and the smoothest (--axis overrides)"
+    raise PpoError(f"{path}: {name} is shaped {shape}, and its samples do not show which axis is time: pass --axis")
 
 
 def _roughness(block: np.ndarray, axis: int) -> float:

@@ -55,6 +55,10 @@ def _write(path: Path, new: Spool, matrix: Matrix, dtype: np.dtype, fortran: boo
     with atomic(path) as partial, partial.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         origin = file.tell()
+        if sum(side > 1 for side in matrix.shape) > 2:  # Epochs are short, and are put together in memory.
+            matrix.put(array := np.empty(matrix.shape, dtype), 0, cast(new.take(0, new.samples), dtype))
+            file.write(array.tobytes("F" if fortran else "C"))
+            return
         for start, stop in spans(new.samples, new.channels):
             block = cast(new.take(start, stop), dtype)
             if math.prod(after_time) > 1:

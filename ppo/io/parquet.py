@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from ppo.atomic import atomic
 from ppo.io.dates import DAY, Stamps, either_order, stamp_parts
 from ppo.io.roles import HEAD_ROWS, Column, assign, titled, unit_in
+from ppo.io.rows import along_its_axis
 from ppo.io.source import ReadOptions, SignalInfo, Source, check_size, spans
 from ppo.io.spool import Spool, cast
 from ppo.io.timing import Clock
@@ -28,7 +30,9 @@ class Parquet(Source):
             self._compression = file.metadata.row_group(0).column(0).compression.replace("UNCOMPRESSED", "NONE")
             head = next(file.iter_batches(HEAD_ROWS))
         columns = [_column(name, values) for name, values in zip(self._schema.names, head.columns, strict=True)]
-        self._roles = roles = assign(path, columns, options)
+        index = (self._schema.pandas_metadata or {}).get("index_columns", [])
+        columns = [replace(one, is_index=name in index) for one, name in zip(columns, self._schema.names, strict=True)]
+        self.roles = roles = assign(path, columns, options)
         self.dtype = np.result_type(np.float32, *map(self._stored, roles.channels))
         clock = Clock()
         if roles.time is not None:
@@ -52,11 +56,11 @@ class Parquet(Source):
                 yield [batch[name] for name in names]
 
     def _chunks(self) -> Iterator[np.ndarray]:
-        return (np.stack([_floats(column) for column in batch]) for batch in self._batches(self._roles.channels))
+        return (np.stack([_floats(column) for column in batch]) for batch in self._batches(self.roles.channels))
 
     def rewrite(self, path: Path, new: Spool) -> list[str]:
         notes: list[str] = []
-        schema, channels, done = self._schema, self._roles.channels, 0
+        schema, channels, done = self._schema, self.roles.channels, 0
         dtypes = [new.type_for(repr(schema.names[i]), [c], self._stored(i), notes) for c, i in enumerate(channels)]
         for index, dtype in zip(channels, dtypes, strict=True):
             schema = _retyped(schema, index, dtype)
@@ -71,7 +75,8 @@ class Parquet(Source):
         return notes
 
 
-open_file = Parquet
+def open_file(path: Path, options: ReadOptions) -> Source:
+    return along_its_axis(Parquet(path, options), options)
 
 
 def _floats(values: pa.Array) -> np.ndarray:

@@ -1,151 +1,219 @@
-"""WFDB records, as PhysioNet keeps them: a text header (.hea) and signal files."""
+"""WFDB records, as PhysioNet keeps them: a text header (.hea), signal files and annotations, perhaps in segments."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from glob import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import wfdb
 
 from ppo.atomic import atomic
 from ppo.errors import PpoError
-from ppo.io.source import Interleaved, ReadOptions, SignalInfo, check_size, cut_short, numbered, pick, spans
+from ppo.io import physionet_writer as writer
+from ppo.io.formats import BY_SUFFIX
+from ppo.io.source import Part, ReadOptions, SignalInfo, by_rate, check_size, cut_short, distinct, numbered, pick, spans
 from ppo.io.spool import Spool
 
-# The storage formats that are written, and their bits. The lowest number of each marks a gap.
-_BITS = {"212": 12, "16": 16, "32": 32}
+create = writer.create
 
 
-@dataclass(frozen=True)
-class _Lead:
-    """A stored number is value * gain + baseline."""
+@dataclass(eq=False)
+class _Segment:
+    """A record without segments is its own only one. Lengths are in frames, which hold a few samples of each signal."""
 
-    name: str
-    unit: str
-    gain: float = 1.0
-    baseline: int = 0
+    path: Path
+    header: Any
+    start: int
+    frames: int
+    signals: dict[int, int]
+    """From the whole record's signals to this header's. One that it lacks, or that is null, is a gap."""
 
+    def read(self, first: int, last: int, own: list[int]) -> list[np.ndarray]:
+        """Signals by their places in this header."""
+        if not self.header.sig_len:
+            counts = self.header.samps_per_frame
+            return [self._whole[index][first * counts[index] : last * counts[index]] for index in own]
+        return _signals(self.path, sampfrom=first, sampto=last, channels=own)
 
-class Record(Interleaved):
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._name = str(path.absolute().with_suffix(""))
-        self._header = header = wfdb.rdheader(self._name)
-        for name in getattr(header, "file_name", None) or ():
-            if not path.with_name(name).is_file():
-                raise PpoError(f"{path} needs its signal file {name}: put that in the same folder")
-        samples = header.sig_len or wfdb.rdrecord(self._name, physical=False).sig_len
-        check_size(path, header.n_sig, samples)
-        try:
-            last = wfdb.rdrecord(self._name, **({"sampfrom": samples - 1, "sampto": samples} if header.sig_len else {}))
-        except ValueError as error:
-            raise cut_short(path, f"its signal file lacks some of the {samples:,} samples") from error
-        if any(count != 1 for count in last.samps_per_frame or ()):
-            raise PpoError(f"{path} has several samples a frame, so mixed rates: convert it with WFDB's xform")
-        self.width, self._storage = last.n_sig, (last.fmt or ["16"])[0]
-        names = [name or number for name, number in zip(last.sig_name, numbered(self.width), strict=True)]
-        self._leads = [
-            _Lead(name, last.units[i] or "", *((last.adc_gain[i], last.baseline[i]) if last.adc_gain else ()))
-            for i, name in enumerate(names)
-        ]
-        self.picked, self.dtype = pick(path, names, options.columns), np.dtype(np.float64)
-        channels, units = zip(*((names[i], self._leads[i].unit) for i in self.picked), strict=True)
-        self.info = SignalInfo(path, "WFDB", float(header.fs), samples, channels, units)
+    @cached_property
+    def _whole(self) -> list[np.ndarray]:
+        """Without a stated length, wfdb reads all or nothing."""
+        return _signals(self.path)
 
     def files(self) -> list[Path]:
-        return [self.info.path, *map(self.info.path.with_name, getattr(self._header, "file_name", ()))]
-
-    def _frames(self) -> Iterator[np.ndarray]:
-        if not self._header.sig_len:  # Without a stated length, wfdb reads all or nothing.
-            yield wfdb.rdrecord(self._name).p_signal.T
-            return
-        for start, stop in spans(self.info.samples, self.width):
-            yield wfdb.rdrecord(self._name, sampfrom=start, sampto=stop).p_signal.T
-
-    def rewrite(self, path: Path, new: Spool) -> list[str]:
-        header = self._header
-        start = f" {header.base_time.isoformat()}" if header.base_time else ""
-        start += f" {header.base_date:%d/%m/%Y}" if header.base_date else ""
-        storage, leads = self._storage if self._storage in _BITS else "16", self._leads
-        notes = []
-        if not all(_holds(new, i, lead, storage) for i, lead in enumerate(leads)):
-            storage, leads = _refit(path, new, leads)
-            notes.append(
-                f"written in format {storage}, with gains to suit: the old ones would clip or round the result"
-            )
-        _write(path, new, float(header.fs), leads, storage, start, header.comments or [])
-        return notes
+        return [self.path, *(self.path.with_name(name) for name in self.header.file_name or () if name != "~")]
 
 
-open_file = Record
+def _signals(path: Path, **which: Any) -> list[np.ndarray]:
+    return wfdb.rdrecord(str(path.absolute().with_suffix("")), smooth_frames=False, **which).e_p_signal
 
 
-def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:
-    storage, leads = _refit(path, new, [_Lead(*pair) for pair in zip(info.channels, info.units, strict=True)], ("32",))
-    _write(path, new, info.needed_rate(path), leads, storage, "", [])
-    return []
+def _header(path: Path) -> Any:
+    header = wfdb.rdheader(str(path.absolute().with_suffix("")))
+    for name in getattr(header, "file_name", None) or ():
+        if name != "~" and not path.with_name(name).is_file():
+            raise PpoError(f"{path} needs its signal file {name}: put that in the same folder")
+    return header
 
 
-def _holds(new: Spool, channel: int, lead: _Lead, storage: str) -> bool:
-    top = 2 ** (_BITS[storage] - 1) - 1
-    in_range = new.within(channel, -top - lead.baseline, top - lead.baseline, lead.gain)
-    return in_range and new.survives_rounding(channel, lead.gain)
+class _Record:
+    def __init__(self, path: Path) -> None:
+        self.path, self.header = path, _header(path)
+        self.is_in_segments = isinstance(self.header, wfdb.MultiRecord)
+        self.segments: list[_Segment] = []
+        self.frames, listing = 0, [(path.stem, self.header.sig_len)]
+        if self.is_in_segments:
+            listing = list(zip(self.header.seg_name, self.header.seg_len, strict=True))
+        for name, frames in listing:
+            if name != "~":
+                frames = self._add(path.with_name(name + path.suffix), frames)
+            self.frames += frames
+        self.layout = self.segments[0].header
+        check_size(path, self.layout.n_sig, self.frames)
+        for segment in self.segments:
+            try:
+                if segment.frames and segment.signals:
+                    segment.read(segment.frames - 1, segment.frames, list(segment.signals.values()))
+            except ValueError as error:
+                raise cut_short(segment.path, f"its signal file lacks some of {segment.frames:,} samples") from error
+
+    def _add(self, path: Path, frames: int | None) -> int:
+        if not path.is_file():
+            raise PpoError(f"{self.path} needs its segment {path.name}: put that in the same folder")
+        header = _header(path) if self.is_in_segments else self.header
+        stored = writer.stored_signals(header)
+        signals = dict(zip(stored, stored, strict=True))
+        if self.segments and self.header.layout == "variable":
+            names = self.segments[0].header.sig_name
+            signals = {names.index(header.sig_name[own]): own for own in stored if header.sig_name[own] in names}
+        self.segments.append(segment := _Segment(path, header, self.frames, frames or 0, signals))
+        if stored and not frames and not self.is_in_segments:
+            segment.frames = len(segment._whole[0]) // header.samps_per_frame[0]
+        return segment.frames
+
+    @cached_property
+    def annotations(self) -> list[Path]:
+        """They are named after the record, with any extension, and end with two zero bytes."""
+        own, found = {file for segment in self.segments for file in segment.files()}, []
+        for file in sorted(self.path.parent.glob(f"{escape(self.path.stem)}.*")):
+            if (
+                file.stem == self.path.stem
+                and file.suffix.lower() not in BY_SUFFIX
+                and file not in own
+                and file.is_file()
+            ):
+                with file.open("rb") as content:
+                    content.seek(max(file.stat().st_size - 2, 0))
+                    found += [file] * (content.read() == bytes(2))
+        return found
+
+    def targets(self, path: Path) -> list[Path]:
+        """A header for each segment."""
+        if not self.is_in_segments:
+            return [path]
+        return [path.with_stem(f"{path.stem}_{number:04}") for number in range(len(self.segments))]
+
+    def write(self, path: Path, changes: Sequence[tuple["_Signals", Spool]]) -> list[str]:
+        writer.check_name(path)
+        notes, targets = [], self.targets(path)
+        with ExitStack() as stack:  # The record's own header is entered first, and so appears last.
+
+            def made(file: Path) -> Path:
+                return stack.enter_context(atomic(file))
+
+            if self.is_in_segments:
+                writer.rename_segments(self.path, made(path), path.stem, [target.stem for target in targets])
+            for segment, target in zip(self.segments, targets, strict=True):
+                header = made(target)
+                signals = (
+                    made(target.with_suffix(".dat"))
+                    if segment.frames and writer.stored_signals(segment.header)
+                    else None
+                )
+                blocks = _blocks_of(segment, changes)
+                notes += writer.rewrite(segment.path, segment.header, blocks, target, header, signals)
+            for file in self.annotations:
+                shutil.copyfile(file, made(path.with_suffix(file.suffix)))
+        return list(dict.fromkeys(notes))
 
 
-def _refit(
-    path: Path, new: Spool, leads: list[_Lead], choices: tuple[str, ...] = ("16", "32")
-) -> tuple[str, list[_Lead]]:
-    """Scale each gain by the power of two that fills the format, which leaves untouched leads exact."""
-    for storage in choices:
-        room = 2.0 ** (_BITS[storage] - 1) - 2
-        fitted = [
-            replace(lead, gain=lead.gain * 2 ** np.floor(np.log2(room / abs(peak * lead.gain))), baseline=0)
-            if peak
-            else replace(lead, baseline=0)
-            for lead, peak in zip(leads, new.peak, strict=True)
-        ]
-        if all(_holds(new, i, lead, storage) for i, lead in enumerate(fitted)):
-            return storage, fitted
-    raise PpoError(f"{path}: WFDB cannot hold these values without rounding them; write .h5 or .csv")
+def _blocks_of(segment: _Segment, changes: Sequence[tuple["_Signals", Spool]]) -> writer.Blocks:
+    def blocks() -> Iterator[dict[int, np.ndarray]]:
+        for first, last in spans(segment.frames, sum(segment.header.samps_per_frame)):
+            values: dict[int, np.ndarray] = {}
+            for part, new in changes:
+                block = new.take(*((segment.start + frame) * part.a_frame for frame in (first, last)))
+                values |= {
+                    segment.signals[at]: row
+                    for at, row in zip(part.picked, block, strict=True)
+                    if at in segment.signals
+                }
+            if others := [own for own in writer.stored_signals(segment.header) if own not in values]:
+                values |= dict(zip(others, segment.read(first, last, others), strict=True))
+            yield values
+
+    return blocks
 
 
-def _packed(numbers: np.ndarray, storage: str) -> bytes:
-    if storage != "212":
-        return numbers.astype(f"<i{_BITS[storage] // 8}").tobytes()
-    # Two 12-bit numbers share three bytes; the middle byte has the high bits of both.
-    first, second = (np.append(numbers, [0] * (numbers.size % 2)).astype(np.int64) & 0xFFF).reshape(-1, 2).T
-    triples = np.stack([first & 0xFF, first >> 8 | second >> 8 << 4, second & 0xFF], axis=1)
-    return triples.astype(np.uint8).tobytes()
+class _Signals(Part):
+    guesses_fills, dtype = False, np.dtype(np.float64)
+    whole: _Record
+
+    def __init__(self, record: _Record, picked: list[int], names: list[str]) -> None:
+        self.whole, self.picked = record, picked
+        self.a_frame = record.layout.samps_per_frame[picked[0]]
+        units, breaks = dict[int, str](), []
+        for segment in record.segments:
+            own = {at: segment.header.units[segment.signals[at]] for at in picked if at in segment.signals}
+            if any(units.get(at, unit) != unit for at, unit in own.items()):  # The values jump with their unit.
+                breaks.append(segment.start * self.a_frame)
+            units |= own
+        self.info = SignalInfo(
+            record.path,
+            "WFDB",
+            float(record.header.fs) * self.a_frame,
+            record.frames * self.a_frame,
+            tuple(names[at] for at in picked),
+            tuple(units.get(at, record.layout.units[at]) or "" for at in picked),
+            tuple(breaks),
+        )
+
+    def files(self) -> list[Path]:
+        record = self.whole
+        return [record.path, *(file for segment in record.segments for file in segment.files()), *record.annotations]
+
+    def rewritten_files(self, path: Path) -> list[Path]:
+        record = self.whole
+        segments = (file for target in record.targets(path) for file in (target, target.with_suffix(".dat")))
+        return list(dict.fromkeys([path, *segments, *(path.with_suffix(file.suffix) for file in record.annotations)]))
+
+    def _chunks(self) -> Iterator[np.ndarray]:
+        count, done = len(self.picked), 0
+        for segment in self.whole.segments:
+            yield from self._gap(segment.start - done)
+            rows = [row for row, at in enumerate(self.picked) if at in segment.signals]
+            for first, last in spans(segment.frames, count * self.a_frame):
+                block = np.full((count, (last - first) * self.a_frame), np.nan)
+                own = [segment.signals[self.picked[row]] for row in rows]
+                for row, values in zip(rows, segment.read(first, last, own) if rows else (), strict=True):
+                    block[row] = values
+                yield block
+            done = segment.start + segment.frames
+        yield from self._gap(self.whole.frames - done)
+
+    def _gap(self, frames: int) -> Iterator[np.ndarray]:
+        count = len(self.picked)
+        return (np.full((count, last - first), np.nan) for first, last in spans(frames * self.a_frame, count))
 
 
-def _write(
-    path: Path, new: Spool, rate_hz: float, leads: list[_Lead], storage: str, start: str, comments: list[str]
-) -> None:
-    # The wfdb package writes only from memory, so the samples are packed here.
-    if not re.fullmatch(r"[-\w]+", path.stem, re.ASCII):
-        raise PpoError(f"{path}: a WFDB record's name takes only letters, digits, - and _; rename the output")
-    bits, signal_file = _BITS[storage], path.with_suffix(".dat")
-    gains, baselines = np.array([(lead.gain, lead.baseline) for lead in leads]).T
-    sums, first, odd = np.zeros(len(leads), np.int64), None, np.zeros(0, np.int64)
-    with atomic(path) as header, atomic(signal_file) as signals, signals.open("wb") as file:
-        for block in new.blocks():
-            scaled = np.rint(block.T * gains) + baselines
-            numbers = np.where(np.isfinite(scaled), scaled, -(2 ** (bits - 1))).astype(np.int64)
-            first = numbers[0] if first is None else first
-            sums += numbers.sum(axis=0)
-            waiting = np.append(odd, numbers)
-            paired, odd = np.split(waiting, [waiting.size // 2 * 2])
-            file.write(_packed(paired, storage))
-        file.write(_packed(odd, storage))
-        assert first is not None
-        lines = [f"{path.stem} {len(leads)} {_plain(rate_hz)} {new.samples}{start}"]
-        for lead, value, checksum in zip(leads, first, sums.astype(np.int16), strict=True):
-            unit = re.sub(r"[^\w^?%/-]", "_", lead.unit, flags=re.ASCII) or "NU"
-            scale = f"{_plain(lead.gain)}({lead.baseline})/{unit}"
-            name = " ".join(lead.name.split())
-            lines.append(f"{signal_file.name} {storage} {scale} {bits} 0 {value} {checksum} 0 {name}")
-        header.write_text("\n".join([*lines, *(f"#{comment}" for comment in comments), ""]), encoding="utf-8")
-
-
-def _plain(number: float) -> str:
-    return np.format_float_positional(float(number), trim="-")
+def open_file(path: Path, options: ReadOptions) -> list[Part]:
+    record = _Record(path)
+    layout = record.layout
+    names = distinct([name or number for name, number in zip(layout.sig_name, numbered(layout.n_sig), strict=True)])
+    groups = by_rate(pick(path, names, options.columns), layout.samps_per_frame)
+    return [_Signals(record, group, names) for group in groups]

@@ -1,7 +1,6 @@
 """Which columns are channels, which is the time, and which are neither. Shared by every format with named columns."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from ppo.errors import PpoError
-from ppo.io.source import ReadOptions, SignalInfo, listed, pick
-from ppo.io.timing import Clock, Timing
+from ppo.io.matrix import FEWEST_SAMPLES
+from ppo.io.source import ReadOptions, SignalInfo, distinct, listed, pick
+from ppo.io.timing import Clock, Timing, same_rate
 
 HEAD_ROWS = 1000
 _SECONDS = {
@@ -27,7 +27,11 @@ _SECONDS = {
 _TIME = {"time", "times", "timestamp", "timestamps", "datetime", "elapsed", "zeit", "temps", "tiempo", "tempo"}
 _MAYBE_TIME = {"t", "ts", "tt", "epoch", "date"}
 _COUNTER = r"(sample|row|frame|record|line|packet)s?( ?(no|nr|num|number|index|id|count))?|index|idx|seq(uence)?|n[or]?"
-_LABEL = r"(\w+ )?(id|label|class|marker|event|flag|status|annotation)s?|subject|trial|year|month|day|hour|minute"
+_CODE = r"(marker|event|flag|status|annotation|trigger|trig|stim|stimulus|sti|ttl|digital)s?\d*"
+_LABEL = (
+    rf"(\w+ )?((id|label|class)s?|{_CODE}( (channel|ch|code|type|id|value|in|input))?( \w?\d+)*)"
+    r"|subject|trial|year|month|day|hour|minute"
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Column:
     unit: str
     kind: Literal["number", "date", "text", "empty"]
     head: np.ndarray
+    is_index: bool = False
+    """Whether it is a DataFrame's saved index."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,25 @@ class Roles:
     unit_s: float | None
     stated: bool
     notes: tuple[str, ...]
+    ordered: bool
+    """Whether a column shows that the rows are steps along an axis."""
 
-    def timing(self, clock: Clock, options: ReadOptions) -> Timing:
-        """What the time column says, as far as its unit is known. `--rate` goes before an assumed unit."""
-        if self.time is None:
-            return Timing()
-        timing = clock.timing(self.unit_s or 1.0)
-        if self.stated or timing.rate_hz is None:
+    def timing(self, clock: Clock, options: ReadOptions, stated_hz: float | None = None) -> Timing:
+        """What the time column says, as far as its unit is known. A rate that the file states goes before it.
+
+        So does `--rate`, where the unit is assumed, or where the stamps are rough and about agree.
+        """
+        timing = Timing() if self.time is None else clock.timing(self.unit_s or 1.0)
+        given = stated_hz or options.rate_hz
+        if timing.in_bursts and _about(timing.in_bursts.rate_hz, given):
+            timing = timing.in_bursts
+        if stated_hz:
+            # A header's rate may be rounded, as exact stamps then show. Jumps count only if the stamps keep the pace.
+            if self.stated and not timing.rough and _about(timing.rate_hz, stated_hz):
+                return replace(timing, rate_hz=stated_hz) if same_rate(timing.rate_hz or 0, stated_hz) else timing
+            keeps_pace = not self.stated or _about(timing.rate_hz, stated_hz)
+            return Timing(stated_hz, timing.breaks * keeps_pace, ("the rate is the one that the file states",))
+        if timing.rate_hz is None or (self.stated and not (timing.rough and _about(timing.rate_hz, given))):
             return timing
         if options.rate_hz:
             return Timing(breaks=timing.breaks)
@@ -68,6 +86,31 @@ class Roles:
     def info(self, path: Path, kind: str, samples: int, timing: Timing, options: ReadOptions) -> SignalInfo:
         rate_hz, notes = timing.rate_hz or options.rate_hz, self.notes + timing.notes
         return SignalInfo(path, kind, rate_hz, samples, self.names, self.units, timing.breaks, notes)
+
+
+def _about(first_hz: float | None, second_hz: float | None) -> bool:
+    return bool(first_hz and second_hz and abs(first_hz / second_hz - 1) < 0.02)
+
+
+def is_label(name: str) -> bool:
+    """Whether the name is one for event codes or the like.
+
+    >>> [is_label(name) for name in ("STI 014", "Marker Channel", "subject_id", "Status", "Cz", "Strain")]
+    [True, True, True, True, False, False]
+    """
+    return bool(re.fullmatch(_LABEL, " ".join(_words(Column(name, "", "number", np.zeros(0))))))
+
+
+def names_an_axis(names: Sequence[str]) -> bool:
+    """Whether many names are numbers in order, such as wavelengths, and do not just count the columns."""
+    values = np.array([float(name.replace(",", ".")) for name in names if is_position(name)])
+    steps = np.diff(values)
+    counting = len(values) and values[0] in (0, 1) and (steps == 1).all()
+    return len(values) >= FEWEST_SAMPLES and bool((steps > 0).all() or (steps < 0).all()) and not counting
+
+
+def is_position(name: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", name))
 
 
 def unit_in(name: str) -> str:
@@ -166,21 +209,21 @@ def _role(column: Column, earlier: set[str], last: bool, clocks: list[Column]) -
     beside_signal = not column.name and not clocks and "channel" in earlier and not _counts(column)
     if (leading or beside_signal) and _straight(column):
         return "axis" if column.name else "time"
-    return "label" if re.fullmatch(_LABEL, phrase) and not np.nansum(column.head % 1) else "channel"
+    return "label" if column.is_index or (is_label(column.name) and not np.nansum(column.head % 1)) else "channel"
 
 
 def assign(path: Path, columns: Sequence[Column], options: ReadOptions, signals: Iterable[int] = ()) -> Roles:
     """Give each column its role. Those at `signals` are channels whatever they look like."""
     roles: list[str] = []
-    certain = set(signals)
+    certain, earlier, clocks = set(signals), set[str](), list[Column]()
+    if names_an_axis([column.name for column in columns]):
+        certain |= {i for i, column in enumerate(columns) if is_position(column.name) and column.kind == "number"}
     last_number = max((i for i, column in enumerate(columns) if column.kind == "number"), default=0)
     for i, column in enumerate(columns):
-        if i in certain:
-            roles.append("channel")
-            continue
-        clocks = [columns[j] for j, role in enumerate(roles) if role == "time"]
-        roles.append(_role(column, set(roles), i >= last_number, clocks))
-    names = _distinct([column.name or f"column {i + 1}" for i, column in enumerate(columns)])
+        roles.append("channel" if i in certain else _role(column, earlier, i >= last_number, clocks))
+        earlier.add(roles[-1])
+        clocks += [column] * (roles[-1] == "time")
+    names = distinct([column.name or f"column {i + 1}" for i, column in enumerate(columns)])
     channels = [i for i, role in enumerate(roles) if role == "channel"]
     if options.columns:
         channels = pick(path, names, options.columns)
@@ -195,20 +238,16 @@ def assign(path: Path, columns: Sequence[Column], options: ReadOptions, signals:
         raise PpoError(f"{path} has no column that looks like a signal ({seen}): name one with --columns")
     time = _time_of(path, columns, names, roles, channels)
     notes = [] if time is None else [f"time is taken from {names[time]!r}"]
-    if kept := [name for i, name in enumerate(names) if i not in (*channels, time) and _worth_naming(columns[i])]:
+    used = {*channels, time}
+    if kept := [name for i, name in enumerate(names) if i not in used and _worth_naming(columns[i])]:
         notes.append(f"not channels, and kept as they are: {listed(kept)}")
     unit_s, stated = (None, False) if time is None else _time_unit(columns[time])
     chosen, units = tuple(names[i] for i in channels), tuple(columns[i].unit for i in channels)
-    return Roles(channels, chosen, units, time, unit_s, stated, tuple(notes))
+    return Roles(channels, chosen, units, time, unit_s, stated, tuple(notes), bool(earlier & {"time", "axis"}))
 
 
 def _worth_naming(column: Column) -> bool:
     return bool(column.name) or column.kind == "number"
-
-
-def _distinct(names: list[str]) -> list[str]:
-    counts = Counter(names)
-    return [f"{name} #{i + 1}" if counts[name] > 1 else name for i, name in enumerate(names)]
 
 
 def _time_of(

@@ -3,21 +3,25 @@
 import math
 import re
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ppo.errors import PpoError
+from ppo.io.fills import Fills
 
 if TYPE_CHECKING:
     from ppo.io.spool import Spool
 
 BLOCK = 1 << 16
-MAX_CHANNELS = 16_384
+MAX_CHANNELS = 2**18
+"""In a stack of short signals, each is a channel."""
 MAX_VALUES = 10**11
 
 
@@ -67,6 +71,16 @@ class Source(ABC):
 
     info: SignalInfo
     dtype: np.dtype[Any]
+    guesses_fills = True
+    """False for a format with a mark of its own for a gap, or with a fixed full scale."""
+    rows_are_signals = False
+    """Whether its channels are known to be short recordings of their own."""
+    all_named = False
+    """Whether the user has named its channels, so that none is taken for something else."""
+
+    @cached_property
+    def fills(self) -> Fills:
+        return Fills(guess=self.guesses_fills)
 
     @abstractmethod
     def _chunks(self) -> Iterator[np.ndarray]:
@@ -80,24 +94,35 @@ class Source(ABC):
         """Add to new values whatever else `rewrite` wants among them."""
         return blocks
 
+    @property
+    def stored_rows(self) -> Sequence[int]:
+        """Each channel's row among the values that `completed` gives."""
+        return range(len(self.info.channels))
+
     def files(self) -> list[Path]:
         return [self.info.path]
+
+    def rewritten_files(self, path: Path) -> list[Path]:
+        """Those that `rewrite` makes."""
+        return [path]
 
     def blocks(self, size: int = BLOCK) -> Iterator[np.ndarray]:
         """Yield (channels, size) arrays, the last one shorter, in physical units, with NaN for a gap."""
         seen = 0
         with reading(self.info.path, self.info.format):
-            for block in rechunk(map(self._cleaned, self._chunks()), size):
+            for block in rechunk(self._cleaned(), size):
                 seen += block.shape[1]
                 yield np.ascontiguousarray(block)
         if seen != self.info.samples:
             raise cut_short(self.info.path, f"it holds {seen:,} of {self.info.samples:,} samples")
 
-    def _cleaned(self, chunk: np.ndarray) -> np.ndarray:
+    def _cleaned(self) -> Iterator[np.ndarray]:
         """Done on each small chunk, while it is in the processor's cache."""
-        chunk = np.array(chunk, dtype=self.dtype, order="C")
-        chunk[np.isinf(chunk)] = np.nan
-        return chunk
+        position = 0
+        for stored in self._chunks():
+            self.fills.remove(chunk := np.array(stored, dtype=self.dtype, order="C"), position)
+            position += chunk.shape[1]
+            yield chunk
 
     def read(self) -> np.ndarray:
         """The whole signal, as (channels, samples)."""
@@ -119,6 +144,10 @@ class Interleaved(Source):
         return self._frames() if self._all_picked else (frames[self.picked] for frames in self._frames())
 
     @property
+    def stored_rows(self) -> Sequence[int]:
+        return self.picked
+
+    @property
     def _all_picked(self) -> bool:
         return self.picked == list(range(self.width))
 
@@ -130,6 +159,38 @@ class Interleaved(Source):
             frames = old.astype(np.result_type(old, new))
             frames[self.picked] = new
             yield frames
+
+
+class Whole(Protocol):
+    def write(self, path: Path, changes: "Sequence[tuple[Any, Spool]]") -> list[str]:
+        """Write the file again, with new values for some of its parts. Returns notes."""
+
+
+class Part(Source):
+    """The channels of one rate, or one sheet, in a file that may hold others."""
+
+    whole: Whole
+
+    def rewrite(self, path: Path, new: "Spool") -> list[str]:
+        return self.whole.write(path, [(self, new)])
+
+
+def by_rate(channels: Iterable[int], rates: Sequence[Any]) -> list[list[int]]:
+    """The channels in groups of one rate each.
+
+    >>> by_rate([0, 1, 3], [100, 1, 1, 100])
+    [[0, 3], [1]]
+    """
+    groups = defaultdict(list)
+    for channel in channels:
+        groups[rates[channel]].append(channel)
+    return list(groups.values())
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """A name that repeats gets its position."""
+    counts = Counter(names)
+    return [f"{name} #{i + 1}" if counts[name] > 1 else name for i, name in enumerate(names)]
 
 
 def rechunk(chunks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
@@ -189,6 +250,11 @@ def pick(path: Path, names: Sequence[str], wanted: Sequence[str | int] | None) -
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def in_ascii(text: str) -> str:
+    """For a header that holds nothing else."""
+    return re.sub("[^ -~]", "_", re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", text))
 
 
 def numbered(count: int) -> list[str]:

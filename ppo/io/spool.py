@@ -1,11 +1,15 @@
 """New values, parked on disk: a writer must know their whole range before it chooses a sample type."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from ppo.io.source import spans
+from ppo.errors import PpoError
+from ppo.io.source import Source, spans
 
 # Rounding counts as harmless while its error stays this far below the signal's spread: 40 dB.
 ROUNDING = 0.01
@@ -14,8 +18,11 @@ ROUNDING = 0.01
 class Spool:
     """Holds (channels, samples) values in `file`, with each channel's range and spread."""
 
-    def __init__(self, file: IO[bytes], blocks: Iterable[np.ndarray], dtype: np.dtype[Any]) -> None:
-        self._file = file
+    def __init__(
+        self, file: IO[bytes], blocks: Iterable[np.ndarray], dtype: np.dtype[Any], origin: Source | None = None
+    ) -> None:
+        """With an `origin`, its fill values go back into the gaps. They count for neither range nor spread."""
+        self._file, self._origin = file, origin
         self.samples = 0
         for block in blocks:
             if not self.samples:
@@ -33,12 +40,15 @@ class Spool:
             self.spread = np.sqrt(self._squares / self.samples)
 
     def _add(self, block: np.ndarray) -> None:
-        self._file.write(np.ascontiguousarray(block.T).data)
+        origin = self._origin
+        stored = origin.fills.restored(block, self.samples, origin.stored_rows) if origin else block
+        self._file.write(np.ascontiguousarray(stored.T).data)
         self.samples += block.shape[1]
         for channel, row in enumerate(block):
             finite = np.isfinite(row)
             if not finite.all():
-                self.gaps[channel], row = True, row[finite]
+                self.gaps[channel] |= not np.isfinite(stored[channel]).all()
+                row = row[finite]
             if row.size:
                 self.low[channel] = np.fmin(self.low[channel], row.min())
                 self.high[channel] = np.fmax(self.high[channel], row.max())
@@ -90,6 +100,19 @@ class Spool:
         wider = self.dtype if old.itemsize <= 2 else np.dtype(np.float64)
         notes.append(f"{name} is written as {wider.name}: {old.name} would clip or round the result")
         return wider
+
+
+@contextmanager
+def spooled(
+    path: Path, blocks: Iterable[np.ndarray], dtype: np.dtype[Any], origin: Source | None = None
+) -> Iterator[Spool]:
+    """For the output `path`."""
+    if path.is_dir():
+        raise PpoError(f"{path} is a folder: name a file to write")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the output, since /tmp is often small or in memory. The file has no name, so a kill leaves nothing.
+    with tempfile.TemporaryFile(dir=path.parent) as file:
+        yield Spool(file, blocks, dtype, origin)
 
 
 def cast(values: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:

@@ -18,6 +18,7 @@ from ppo.io.cells import MISSING, PADDING, Cells, joined, numbers, read_cells
 from ppo.io.dates import DAY, Stamps, either_order, stamp_parts
 from ppo.io.layout import SEPARATORS, is_number, is_text, read_layout, unspaced
 from ppo.io.roles import Column, assign, titled
+from ppo.io.rows import along_its_axis
 from ppo.io.source import ReadOptions, SignalInfo, Source, cut_short, spans
 from ppo.io.spool import Spool
 from ppo.io.timing import Clock, Timing
@@ -46,26 +47,31 @@ class _Rows:
 class Text(Source):
     dtype = np.dtype(np.float64)
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path = path
-        self._layout = layout = read_layout(path, options)
+    def __init__(self, path: Path, options: ReadOptions, content: Path | None = None) -> None:
+        """`content` holds the text, if `path` is not text itself."""
+        self._path, self._content = path, content or path
+        self._layout = layout = read_layout(path, self._content, options)
+        if layout.signals and not options.columns:
+            options = replace(options, columns=[index + 1 for index in layout.signals])
         self._words = [[row[i] if i < len(row) else "" for row in layout.rows] for i in range(len(layout.names))]
         columns = [self._column(i) for i in range(len(layout.names))]
-        self._roles = roles = assign(path, columns, options)
+        self.roles = roles = assign(path, columns, options, layout.signals)
         self._stamped = self._stamp_columns(roles.time) if roles.time is not None else []
         self._double_spaced = sum(row == [""] for row in layout.rows) >= len(layout.rows) // 2 > 1
         example = " ".join(next(filter(None, self._words[i])) for i in self._stamped)
         self._orders = [True, False] if either_order(example) else [True]
         clocks = [Clock(DAY if not stamp_parts(example)[0] and ":" in example else None) for _ in self._orders]
         samples, notes = self._scan(clocks)
-        timings = sorted((roles.timing(clock, options) for clock in clocks), key=_worse)
+        timings = sorted((roles.timing(clock, options, layout.rate_hz) for clock in clocks), key=_worse)
         timing = timings[0]
         if _worse(timings[0]) == _worse(timings[-1]) and timings[0].rate_hz != timings[-1].rate_hz:
             if not options.rate_hz:
                 raise PpoError(f"{path}: in {example!r} the day or the month could come first; give --rate")
             timing = Timing()
-        if layout.rate_hz and not timing.rate_hz and not (roles.stated and roles.time is not None):
-            timing = Timing(layout.rate_hz, timing.breaks, ("the rate is taken from the header",))
+        if layout.stated_rows and not self._ends_its_line():
+            raise cut_short(path, "its last line does not end")
+        if samples < layout.stated_rows:
+            notes.append(f"its header announces {layout.stated_rows:,} rows, and it holds {samples:,}")
         _refuse_stacked(path, columns, self._words, roles.time)
         self.info = roles.info(path, "text", samples, replace(timing, notes=(*timing.notes, *notes)), options)
 
@@ -83,7 +89,8 @@ class Text(Source):
         # Numbers with the other decimal mark count too: they must be reported, not passed over as text.
         wordy = settings or 2 * sum(map(is_number, filled)) < len(filled)
         values = numbers(pa.array(words).take(rows), layout.decimal)[0]
-        return Column(name, unit, "text" if wordy else "number", values)
+        is_index = index == 0 and name in ("", "Unnamed: 0") and len(layout.names) > 1 and all(layout.names[1:])
+        return Column(name, unit, "text" if wordy else "number", values, is_index)
 
     def _stamp_columns(self, time: int) -> list[int]:
         """The columns that spell the time, if it is not a number: one, or a date and then a time of day."""
@@ -93,10 +100,10 @@ class Text(Source):
         return [time] if any(parts[time]) else []
 
     def _read(self) -> Iterator[_Rows]:
-        layout, roles = self._layout, self._roles
+        layout, roles = self._layout, self.roles
         stamps = [Stamps(day_first) for day_first in self._orders]
         first = layout.skipped
-        for cells in read_cells(self._path, layout.offset, layout.separator, layout.newline):
+        for cells in read_cells(self._content, layout.offset, layout.separator, layout.newline):
             parsed = [numbers(cells.column(index), layout.decimal) for index in roles.channels]
             values = np.stack([column for column, _ in parsed])
             spoilt = np.any([text for _, text in parsed], axis=0)
@@ -116,6 +123,9 @@ class Text(Source):
                 timed = ~np.isnan(times[0])
                 sure, gap = timed | (filled & ~unreadable), np.zeros(len(cells), bool)
                 bad = spoilt | (unreadable & filled)
+            if layout.remarks:
+                data = ~pc.is_in(cells.column(0), pa.array(layout.remarks)).to_numpy(zero_copy_only=False)
+                sure, gap, bad = sure & data, gap & sure & data, bad & data
             for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
                 bad[row] = not self._is_remark(cells.row(row))
             yield _Rows(cells, first, values, times, sure, gap & ~spoilt, bad)
@@ -124,7 +134,7 @@ class Text(Source):
     def _times(self, cells: Cells, stamps: list[Stamps]) -> tuple[list[np.ndarray], np.ndarray]:
         """The time in each reading of day and month, and the rows where something else stands."""
         if not self._stamped:
-            times, text = numbers(cells.column(self._roles.time or 0), self._layout.decimal)
+            times, text = numbers(cells.column(self.roles.time or 0), self._layout.decimal)
             return [times], text
         parts = [pc.ascii_trim(cells.column(index), PADDING) for index in self._stamped]
         texts = pc.binary_join_element_wise(*parts, " ")
@@ -157,8 +167,11 @@ class Text(Source):
                 clock.add(times[counted])
         if complaint and footer >= samples:
             raise complaint[1]
-        if rows.sure[-1] and rows.cells.counts[-1] <= max(self._roles.channels) and not self._ends_its_line():
-            raise cut_short(self._path, f"line {self._end} stops in the middle")
+        *earlier, cells = rows.cells.counts[-20:]
+        lacks_a_channel = rows.sure[-1] and cells <= max(self.roles.channels)
+        is_shorter = cells < min(earlier, default=0) and is_number(rows.cells.row(len(rows.cells) - 1)[0])
+        if (lacks_a_channel or is_shorter) and not self._ends_its_line():
+            raise cut_short(self._path, f"line {rows.first + len(rows.cells)} stops in the middle")
         layout = self._layout
         marks = SEPARATORS[layout.separator] if len(layout.names) > 1 else "one column"
         notes = [
@@ -169,16 +182,16 @@ class Text(Source):
 
     def _complaint(self, rows: _Rows, index: int) -> str:
         row, decimal = rows.cells.row(index), self._layout.decimal
-        for column, name in zip(self._roles.channels, self._roles.names, strict=True):
+        for column, name in zip(self.roles.channels, self.roles.names, strict=True):
             if column < len(row) and numbers(pa.array([row[column]]), decimal)[1][0]:
                 fault = "has another decimal mark than the rest" if is_number(row[column]) else "is not a number"
                 return f"{row[column][:40]!r} in {name!r} {fault}; mend or empty the cell, or give --columns"
         if rows.times and np.isnan(rows.times[0][index]):
-            return f"{row[self._roles.time or 0][:40]!r} is not a time like those above it; mend or empty the cell"
+            return f"{row[self.roles.time or 0][:40]!r} is not a time like those above it; mend or empty the cell"
         return f"{len(row)} cells stand where other rows have {len(self._layout.names)}; mend or remove the row"
 
     def _ends_its_line(self) -> bool:
-        with self._path.open("rb") as file:
+        with self._content.open("rb") as file:
             file.seek(-1, io.SEEK_END)
             return file.read() == self._layout.newline.encode()
 
@@ -188,9 +201,9 @@ class Text(Source):
     def rewrite(self, path: Path, new: Spool) -> list[str]:
         layout, done = self._layout, 0
         separator = None
-        if path.suffix.lower() != self._path.suffix.lower():
+        if path.suffix.lower() != self._content.suffix.lower():
             separator = {".csv": "," if layout.decimal == "." else ";", ".tsv": "\t"}.get(path.suffix.lower())
-        with self._path.open("rb") as original:
+        with self._content.open("rb") as original:
             above = original.read(layout.offset)
         with atomic(path) as partial, partial.open("wb") as file:
             titles = Cells(above, layout.separator, layout.newline)
@@ -203,9 +216,9 @@ class Text(Source):
                 block = new.take(done, done + len(samples))
                 done += len(samples)
                 changes = []
-                for column, old, values in zip(self._roles.channels, rows.values[:, samples], block, strict=True):
+                for column, old, values in zip(self.roles.channels, rows.values[:, samples], block, strict=True):
                     changed = (old != values) & (np.isfinite(old) | np.isfinite(values))
-                    needs_word = layout.separator == " " or self._roles.time is None
+                    needs_word = layout.separator == " " or self.roles.time is None
                     texts = _spelled(values[changed], layout.decimal, "nan" if needs_word else "")
                     if (separator or layout.separator) == layout.decimal:
                         texts = pc.binary_join_element_wise('"', texts, '"', "")
@@ -216,7 +229,8 @@ class Text(Source):
         return []
 
 
-open_file = Text
+def open_file(path: Path, options: ReadOptions) -> Source:
+    return along_its_axis(Text(path, options), options)
 
 
 def _worse(timing: Timing) -> tuple[bool, int]:

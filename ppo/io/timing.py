@@ -7,6 +7,7 @@ import numpy as np
 # How many stamps settle what a usual step is, and how many steps are averaged to see the rate drift.
 _CALIBRATION = 4096
 _STRETCH = 64
+_FEWEST_PACKETS = 8
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Timing:
     rate_hz: float | None = None
     breaks: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+    rough: bool = False
+    """Whether the stamps are rounded or jitter, so that the rate is only an estimate."""
+    in_bursts: "Timing | None" = None
+    """Where the stamps may be those of packets as they arrived: the reading if they are the samples' own."""
 
 
 class Clock:
@@ -76,6 +81,10 @@ class Clock:
         lapses = self._sign * lapses
         allowed = np.maximum(self._limit, 1.5 * self._step * (counts - 1)) if self._coarse else self._limit * counts
         even = (lapses > 0) & (lapses <= allowed)
+        # A stamp that was read late is made up for by the next step. After dropped rows, time does not catch up.
+        excess = lapses - self._step * counts
+        made_up = np.append(excess[:-1] + excess[1:] < 0.6 * excess[:-1], False)
+        even |= (lapses > 0) & (lapses < 3 * allowed) & made_up & np.append(lapses[1:] > 0, False)
         self._breaks.append(rows[~even])
         self._steps += len(lapses)
         self._jumped += lapses[~even].clip(0).sum()
@@ -100,11 +109,16 @@ class Clock:
         if bursts or scattered or self._slowest > 1.5 * self._fastest:
             return Timing(notes=("the time steps are uneven: resample, or give --rate to take the rows as even",))
         doubt = 4 * self._wobble * np.sqrt(len(breaks) + 1) / self._span
-        rate_hz = _roundest(self._span_rows / self._span / unit_s, float(np.clip(doubt, 1e-9, 0.01)))
+        rate_hz = plainest_rate(self._span_rows / self._span / unit_s, float(np.clip(doubt, 1e-9, 0.01)))
         notes = ["time runs backwards: the rows are taken in the order they stand"] if self._sign < 0 else []
-        if self._wobble > 0.05 * self._step:
+        if rough := bool(self._wobble > 0.05 * self._step):
             notes.append("the time stamps are rounded or jitter: the rate is their average")
-        return Timing(rate_hz, tuple(breaks.tolist()), tuple(notes))
+        timing = Timing(rate_hz, tuple(breaks.tolist()), tuple(notes), rough)
+        if len(breaks) >= _FEWEST_PACKETS and self._jumped > self._span:
+            overall = self._seen / (self._span + self._jumped) / unit_s
+            note = f"the rows come in bursts: give --rate, {rate_hz:g} if each is a recording, or about {overall:.4g}"
+            return Timing(notes=(f"{note} if they are packets of one",), in_bursts=timing)
+        return timing
 
 
 def same_rate(first: float, second: float) -> bool:
@@ -112,7 +126,7 @@ def same_rate(first: float, second: float) -> bool:
     return abs(first - second) <= 1e-4 * max(first, second)
 
 
-def _roundest(rate_hz: float, doubt: float) -> float:
+def plainest_rate(rate_hz: float, doubt: float) -> float:
     """The plainest rate, or failing that the plainest step, within the relative `doubt` of the measured one."""
     for digits in range(1, 13):
         rate, step = float(f"{rate_hz:.{digits}g}"), float(f"{1 / rate_hz:.{max(digits - 2, 1)}g}")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ppo.errors import PpoError
+from ppo.io.fills import Fills
 from ppo.io.matrix import Matrix
 from ppo.io.roles import HEAD_ROWS, Column, assign, unit_in
 from ppo.io.source import ReadOptions, SignalInfo, Source, listed, pick, spans
@@ -59,12 +60,14 @@ class Variables(Source):
         rates = {self._rate(matrix.name) for matrix in self._chosen}
         if len(rates) > 1:
             raise PpoError(f"{path}: {listed(roles.names)} differ in rate; pick those of one rate with --columns")
-        timing = roles.timing(clock, options)
-        timing = Timing(rate_hz, timing.breaks) if (rate_hz := rates.pop()) else timing
+        timing = roles.timing(clock, options, rate_hz := rates.pop())
+        timing = Timing(rate_hz, timing.breaks) if rate_hz else timing
         notes = [note for matrix in self._chosen for note in matrix.notes()]
         if others := [matrix.name for matrix in named if matrix not in matrices]:
             notes.append(f"of another length, and kept as they are: {listed(others)}")
         self.dtype = np.result_type(np.float32, *(matrix.dtype for matrix in self._chosen))
+        declared = ((rows.values(), self._fill_values(matrix)) for matrix, rows in self._chosen.items())
+        self.fills = Fills({channel: values for own, values in declared if values for channel in own}, guess=True)
         self.info = roles.info(path, kind, matrices[0].samples, replace(timing, notes=(*timing.notes, *notes)), options)
 
     def _fact(self, name: str, pattern: str) -> np.ndarray | None:
@@ -82,6 +85,12 @@ class Variables(Source):
             if value is not None and value.size == 1 and value.dtype.kind in "fiu" and 0 < value[0] < math.inf:
                 return float(f"{float(str(value[0])) ** power:.15g}")  # By its digits: float32 0.1 means 0.1.
         return None
+
+    def _fill_values(self, matrix: Matrix) -> list[float]:
+        stated = (
+            self._fact(matrix.name, name) for name in ("_FillValue|fill_?value", "missing_?value|no_?data(_value)?")
+        )
+        return [float(one) for values in stated if values is not None and values.dtype.kind in "fiu" for one in values]
 
     def _texts(self, matrix: Matrix, pattern: str) -> list[str]:
         value = self._fact(matrix.name, pattern)
@@ -128,8 +137,10 @@ def _is_fact(name: str) -> bool:
 
 def _signal_arrays(path: Path, arrays: Mapping[str, Any], axis: int | None) -> list[Matrix]:
     matrices, refusals = [], []
+    sizes = {name: math.prod(array.shape or ()) for name, array in arrays.items() if array.dtype.kind in "fiu"}
     for name, array in arrays.items():
-        if array.dtype.kind in "fiu" and math.prod(array.shape or ()):
+        # Beside a larger array, one of three axes is no stack of epochs.
+        if sizes.get(name) and (sum(side > 1 for side in array.shape) < 3 or sizes[name] == max(sizes.values())):
             try:
                 matrices.append(Matrix.of(path, name, array, axis))
             except PpoError as refusal:

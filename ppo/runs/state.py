@@ -35,7 +35,7 @@ class Driver(Record):
     state: RunState = "running"
     host: str = ""
     pid: int = 0
-    user: int = Field(default_factory=os.getuid)
+    user: int = Field(default_factory=getattr(os, "getuid", int))
     job: str | None = None
     restarts: int = 0
     """How often Slurm had requeued the job."""

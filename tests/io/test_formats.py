@@ -36,8 +36,8 @@ def test_round_trip_keeps_length_rate_channels_and_values(tmp_path, suffix, seed
     np.testing.assert_allclose(again.read(), -x / 2, **tolerance)
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npz", ".h5", ".mat", ".wav", ".hea"])
-@pytest.mark.parametrize("rate_hz", [360, 5e8])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npz", ".h5", ".mat", ".wav", ".hea", ".sac", ".xlsx"])
+@pytest.mark.parametrize("rate_hz", [360, 44_100, 5e8])
 def test_rates_come_back_exactly(tmp_path, suffix, rate_hz):
     write_signal(tmp_path / f"a{suffix}", noise(50), rate_hz)
     assert opened(tmp_path / f"a{suffix}", rate_hz=7).info.rate_hz == rate_hz
@@ -61,7 +61,7 @@ def test_one_sample_zeros_and_a_constant(tmp_path, suffix, values):
     assert opened(path, 100).read().tolist() == [values]
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npz", ".h5", ".mat", ".hea"])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npz", ".h5", ".mat", ".hea", ".edf", ".bdf", ".xlsx"])
 def test_converting_carries_names_units_and_rate(tmp_path, suffix):
     (tmp_path / "a.tsv").write_text("t\tlead I\tII\nms\tmV\tuV\n0\t1\t2\n4\t3\t5\n8\t2\t1\n")
     path, notes = rewritten(opened(tmp_path / "a.tsv"), suffix=".h5")
@@ -71,7 +71,7 @@ def test_converting_carries_names_units_and_rate(tmp_path, suffix):
     assert "only the channels" in notes[0]
 
 
-@pytest.mark.parametrize("suffix", [*ALL, ".ogg", ".aiff"])
+@pytest.mark.parametrize("suffix", [*ALL, ".ogg", ".aiff", ".edf", ".bdf", ".xlsx"])
 @pytest.mark.parametrize("damage", ["empty", "garbage", "truncated"])
 def test_damaged_files_get_one_line_that_names_them(tmp_path, suffix, damage):
     path = tmp_path / f"a{suffix}"
@@ -118,7 +118,7 @@ def test_refusals_name_the_way_out(tmp_path, monkeypatch):
     with pytest.raises(PpoError, match="put time on the last axis"):
         write_signal(tmp_path / "a.npy", noise(1000, 2), 100)
     with pytest.raises(PpoError, match=r"use \.wav, \.csv"):
-        write_signal(tmp_path / "a.xlsx", noise(9), 100)
+        write_signal(tmp_path / "a.docx", noise(9), 100)
     with pytest.raises(PpoError, match="give --rate"):
         write_signal(tmp_path / "a.wav", noise(9), None)
     with pytest.raises(PpoError, match="positive number"):

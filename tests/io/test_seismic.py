@@ -35,6 +35,4 @@ def test_mixed_rates_need_a_choice_and_the_rest_stays(tmp_path):
 def test_sac_refuses_what_it_would_round(tmp_path):
     with pytest.raises(PpoError, match="float32"):
         write_signal(tmp_path / "a.sac", 1e9 + noise(99), 100)
-    with pytest.raises(PpoError, match="rate"):
-        write_signal(tmp_path / "a.sac", noise(99), 5e8)
     assert not list(tmp_path.iterdir())

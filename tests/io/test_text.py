@@ -136,7 +136,7 @@ def test_a_refusal_names_the_option_that_reads_the_file(tmp_path, text, complain
         ("time,a\n", "no rows"),
         ("0.5,#DIV/0!\n0.1,2.5\n0.7,1.5\n", "line 1: '#DIV/0!'"),
         ("t_s;a;b\n0.0;1.5;2,5\n0.5;2.5;1,5\n", "line 2: '2,5' in 'b' has another decimal mark"),
-        ("1.5," * 999 + "\n", "more columns than rows"),
+        ("1.5," * 19_999 + "\n", "over 16,384 columns"),
         ("t_s,sensor,v\n" + "".join(f"{i // 2},{'xy'[i % 2]},{i % 7}\n" for i in range(40)), "turns by 'sensor'"),
     ],
 )

@@ -104,7 +104,7 @@ def test_a_relative_model_scales_with_its_input_down_to_silence(name):
     [
         (lambda: PPO(window=65_536), "over the limit of 500,000,000"),
         (lambda: DAE(window=32_768, depth=3), "over the limit of 500,000,000"),
-        (lambda: DAE(window=64, depth=4), "depth"),
+        (lambda: DAE(window=64, depth=33), "depth"),
         (lambda: PO(window=64, threshold=math.nan), "threshold"),
         (lambda: SplineMap(window=64, time_splines=10**9), "time_splines"),
         (lambda: PPO(window=64, network="operator:add"), "must give an nn.Module"),

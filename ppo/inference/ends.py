@@ -1,0 +1,33 @@
+"""The ends of a drifting recording.
+
+A model takes the signal beyond its ends for the recording's mean. Where an end lies far from that, the model would
+meet a step there, so the signal is continued instead.
+"""
+
+import torch
+from torch import Tensor
+
+_NEAR = 512
+"""The samples at an end that show its trend."""
+_FAR, _VERY_FAR = 3.0, 6.0
+"""An end's distance from the mean, over the spread about its trend. Between the two, the continuation fades in."""
+
+
+def continuation(signal: Tensor, length: int, reach: int) -> Tensor | None:
+    """The `length` samples after a normalised signal (..., time): its trend, with the rest mirrored.
+
+    It rests on the last `reach` samples alone. None if no row's end is far from zero.
+    """
+    near = signal[..., -min(_NEAR, reach) :]
+    time = torch.arange(1 - near.shape[-1], 1, dtype=signal.dtype, device=signal.device)
+    centred = time - time.mean()
+    slope = (near * centred).sum(-1, keepdim=True) / centred.square().sum()
+    rest = (near - slope * time).detach()
+    distance = rest.mean(-1, keepdim=True).abs() / rest.std(-1, keepdim=True).clamp_min(1e-12)
+    share = ((distance - _FAR) / (_VERY_FAR - _FAR)).clamp(0, 1)
+    if not share.any():
+        return None
+    ahead = torch.arange(1, length + 1, device=signal.device)
+    period = 2 * (min(reach, signal.shape[-1]) - 1)
+    back = torch.minimum(ahead % period, period - ahead % period)
+    return share * (signal[..., -1 - back] + slope * (back + ahead))
