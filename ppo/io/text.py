@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -149,8 +150,9 @@ class Text(Source):
     def _scan(self, clocks: list[Clock]) -> tuple[int, list[str]]:
         """Go through the file once, to count its samples and to fail now rather than halfway through the work."""
         samples = pending = footer = gaps = self._end = 0
-        complaint = None
+        complaint, widths = None, deque[int](maxlen=20)
         for rows in self._read():
+            widths.extend(rows.cells.counts[-20:])
             sure, bad = np.flatnonzero(rows.sure), np.flatnonzero(rows.bad)
             if len(bad) and not complaint:
                 row = rows.first + bad[0]
@@ -167,7 +169,7 @@ class Text(Source):
                 clock.add(times[counted])
         if complaint and footer >= samples:
             raise complaint[1]
-        *earlier, cells = rows.cells.counts[-20:]
+        *earlier, cells = widths
         lacks_a_channel = rows.sure[-1] and cells <= max(self.roles.channels)
         is_shorter = cells < min(earlier, default=0) and is_number(rows.cells.row(len(rows.cells) - 1)[0])
         if (lacks_a_channel or is_shorter) and not self._ends_its_line():

@@ -72,7 +72,7 @@ if __name__ == "__main__":
     url, token_file, screenshot = sys.argv[1:]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-        options += ["--window-size=1500,900", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
+        options += ["--window-size=1500,1500", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
         browser = subprocess.Popen(["chromium", *options, "about:blank"], stderr=subprocess.DEVNULL)
         try:
             asyncio.run(look(profile, url, Path(token_file).read_text(), screenshot))
