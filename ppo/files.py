@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +124,9 @@ class _Result:
             yield from self.survey.watch([after])
 
 
-def denoise_file(methods: list[Method], job: Job, strength: float, on_progress: OnProgress) -> list[Account]:
+def denoise_file(
+    methods: list[Method], job: Job, options: ReadOptions, strength: float, on_progress: OnProgress
+) -> list[Account]:
     """Write the job's files. Returns an account of each part; the picture shows the first."""
     sources, done, written = [method.source for method in methods], 0, list[str]()
     results = [_Result(method, bool(job.plot) and method is methods[0]) for method in methods]
@@ -150,7 +153,7 @@ def denoise_file(methods: list[Method], job: Job, strength: float, on_progress: 
         else:
             written += write_parts(job.output, list(zip(sources, outputs, strict=True)))
         if job.residual:
-            removed = [(source, _removed(source, spool)) for source, spool in zip(sources, spools, strict=True)]
+            removed = _residual(list(zip(sources, spools, strict=True)), job.residual, options)
             written += [f"residual: {note}" for note in write_parts(job.residual, removed)]
     if results[0].sketch and job.plot:
         remove_partials(job.plot.parent, of=job.plot)
@@ -158,12 +161,45 @@ def denoise_file(methods: list[Method], job: Job, strength: float, on_progress: 
     accounts, told = [], set[str]()
     for result in results:
         source, work = result.method.source, result.method.work
-        notes = [
-            note for note in (*source.info.notes, *source.fills.notes(), *work.notes, *written) if note not in told
-        ]
+        count = len(source.info.breaks)
+        jumps = [f"time jumps {count:,} time{'s' * (count > 1)}, and each side is filtered by itself"] * bool(count)
+        notes = [note for note in (*source.notes(), *jumps, *work.notes, *written) if note not in told]
         told.update(notes)
         accounts.append(account(result.method.survey, result.survey, replace(work, notes=notes)))
     return accounts
+
+
+def _residual(
+    results: list[tuple[Source, Spool]], path: Path, options: ReadOptions
+) -> list[tuple[Source, Iterator[np.ndarray]]]:
+    """What was removed. In the input's own format, the channels that were left out are there too, and get zeros."""
+    own, info = [(source, _removed(source, spool)) for source, spool in results], results[0][0].info
+    if path.suffix.lower() != info.path.suffix.lower() or results[0][0].rows_are_signals:
+        return own
+    try:
+        parts = open_parts(info.path, replace(options, columns=None))
+    except PpoError:  # Only the user's choice makes sense of the file.
+        return own
+    changes, left = [], list(own)
+    for part in parts:
+        names = part.info.channels
+        within = (
+            one for one in left if {*one[0].info.channels} <= {*names} and one[0].info.samples == part.info.samples
+        )
+        if found := next(within, None):
+            left.remove(found)
+        changes.append((part, _among_zeros(part, found)))
+    return own if left else changes
+
+
+def _among_zeros(part: Source, some: tuple[Source, Iterator[np.ndarray]] | None) -> Iterator[np.ndarray]:
+    rows = [part.info.channels.index(name) for name in some[0].info.channels] if some else []
+    tape = Tape(map(torch.from_numpy, some[1] if some else ()))
+    for block in blocks_of(part):
+        block *= 0  # Gaps stay gaps.
+        if rows:
+            block[rows] = tape.take(block.shape[1]).numpy()
+        yield block
 
 
 def _removed(source: Source, result: Spool) -> Iterator[np.ndarray]:

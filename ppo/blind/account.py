@@ -77,7 +77,9 @@ class Account:
         if self.unlike_channels:
             shares = [f"{name} lost {_percent(share)}" for name, share in self.unlike_channels.items()]
             rows.append(("Unlike the rest", listed(shares)))
-        rows += [("Kept as it was", f"{listed(names)}: {why}") for why, names in self.unchanged.items()]
+        others_went = {"hiss", "a steady background"} < {"hiss", "a steady background", *self.removed}
+        label = "No hiss removed" if others_went else "Kept as it was"
+        rows += [(label, f"{listed(names)}: {why}") for why, names in self.unchanged.items()]
         rows += [("Left", f"{seen.description}: {seen.advice}") for seen in self.left]
         return [f"{label}: {text}" for label, text in [*rows, *(("Note", note) for note in self.notes)]]
 

@@ -66,18 +66,22 @@ def estimate(white: Tensor, network: Filter, effort: Effort) -> Tensor:
     return own.add(_from_a_lower_rate(white, 2, lambda low: estimate(low, network, rest), own), alpha=_COARSE_SHARE)
 
 
-def _one_pass(white: Tensor, network: Filter, samples: int) -> Tensor:
-    """Many samples get only the network's first stages, in 16 bits where those are native."""
+def network_for(network: Filter, samples: int) -> Filter:
+    """Many samples get only the network's first stages."""
     stages = next((count for most, count in _STAGES_FOR if samples > most), None)
-    if not stages or not isinstance(network.model, General):
-        return network.on_normalised(white)
-    with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
-        return _first_stages(network.model, stages).on_normalised(white)
+    return _first_stages(network.model, stages) if stages and isinstance(network.model, General) else network
+
+
+def _one_pass(white: Tensor, network: Filter, samples: int) -> Tensor:
+    """The first stages alone also work in 16 bits, where those are native."""
+    chosen = network_for(network, samples)
+    with torch.autocast("cpu", torch.bfloat16, chosen is not network and torch.cpu._is_avx512_bf16_supported()):
+        return chosen.on_normalised(white)
 
 
 @lru_cache(maxsize=len(_STAGES_FOR))
 def _first_stages(model: General, count: int) -> Filter:
-    return Filter(model.first_stages(count))
+    return Filter(model.first_stages(count), block=2**16)
 
 
 def _from_a_lower_rate(

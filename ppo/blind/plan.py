@@ -15,7 +15,7 @@ from ppo.blind import clicks, drift, hum, steady
 from ppo.blind.account import Work
 from ppo.blind.broadband import WHITENING_MARGIN, Noise, noise_in
 from ppo.blind.diagnosis import Diagnosis
-from ppo.blind.ensemble import Effort
+from ppo.blind.ensemble import Effort, network_for
 from ppo.blind.request import Request
 from ppo.blind.survey import Survey
 from ppo.errors import PpoError
@@ -103,7 +103,7 @@ class Plan:
     def stream(self, blocks: Blocks) -> Blocks:
         """From and to the recording's blocks (channels, n). Nothing crosses a jump in time."""
         tape, margin = Tape(blocks), self._margin()
-        size = max(-(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID, 3 * margin)
+        size = max(-(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID, 4 * margin)
         together = max(BLOCK_VALUES // min(size, self.info.samples), 1)
         groups = [self.varying[first : first + together] for first in range(0, len(self.varying) or 1, together)]
 
@@ -154,8 +154,9 @@ class Plan:
         return Effort.affordable(len(self.noises) * self.info.samples)
 
     def _margin(self) -> int:
+        reach = network_for(self.network, self._effort.samples).model.reach.past
         needs = [
-            self.network.model.reach.past + WHITENING_MARGIN if self.noises else 0,
+            *(reach + WHITENING_MARGIN * (not noise.flat) for noise in self.noises.values()),
             hum.MARGIN_SECONDS * self.info.rate_hz if self.hum and self.info.rate_hz else 0,
             drift.MARGIN_CYCLES / self.survey.drift_edge if "drift" in self.request.remove else 0,
         ]

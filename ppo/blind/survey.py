@@ -9,10 +9,11 @@ from ppo.blind.diagnosis import Diagnosis
 from ppo.blind.drift import drift_edge
 from ppo.blind.excerpts import Excerpts
 from ppo.io import SignalInfo, Source
+from ppo.io.not_signal import why_no_signal
 from ppo.sampling import evenly_spaced
 
 BLOCK_VALUES = 2**17
-_MOST_EXAMINED, _FEWEST_STEPS = 16, 32
+_MOST_EXAMINED = 16
 
 
 def block_length(channels: int) -> int:
@@ -54,35 +55,28 @@ class Survey:
     def not_signals(self) -> dict[int, str]:
         """Channels beside the signals that their values show to be something else, with the reason."""
         varying = np.flatnonzero(self.excerpts.high > self.excerpts.low).tolist() if self._may_hold_codes else []
-        found = {channel: why for channel in varying if (why := _no_signal(self.excerpts.pieces[channel]))}
+        found = {
+            channel: f"{why} (--columns overrides)"
+            for channel in varying
+            if (why := why_no_signal(self.excerpts.pieces[channel]))
+        }
         return found if len(found) < len(varying) else {}
 
-    @property
+    @cached_property
     def varying(self) -> list[int]:
         """The signals that are neither constant nor empty."""
         varying = np.flatnonzero(self.excerpts.high > self.excerpts.low).tolist()
         return [channel for channel in varying if channel not in self.not_signals]
 
-    @property
+    @cached_property
     def examined(self) -> list[int]:
         """Those of them that stand for all, evenly spaced, where the noise is described or its hum is sought."""
         varying = self.varying
         return [varying[index] for index in evenly_spaced(len(varying), _MOST_EXAMINED)]
 
     def diagnosis(self, channel: int) -> Diagnosis:
-        if channel not in self._diagnoses:
-            self._diagnoses[channel] = Diagnosis(self.excerpts.pieces[channel], self.info.rate_hz)
-        return self._diagnoses[channel]
-
-
-def _no_signal(pieces: np.ndarray) -> str | None:
-    steps = np.diff(pieces)
-    if len(steps := steps[np.isfinite(steps)]) < _FEWEST_STEPS:
-        return None
-    held, values = np.mean(steps == 0), pieces[np.isfinite(pieces)]
-    if (held > 0.8 and not (values % 1).any()) or (held > 0.98 and len(np.unique(values)) <= 32):
-        return "it holds event codes or states (--columns overrides)"
-    # A packet counter wraps around, and a clock may be set back.
-    if np.mean(steps == 1) > 0.95 or (np.mean(steps < 0) < 0.002 and np.mean(steps > 0) > 0.02):
-        return "it only rises, like a clock or a counter (--columns overrides)"
-    return None
+        """Those of the examined channels are kept, since they are asked for again."""
+        found = self._diagnoses.get(channel) or Diagnosis(self.excerpts.pieces[channel], self.info.rate_hz)
+        if channel in self.examined:
+            self._diagnoses[channel] = found
+        return found

@@ -27,7 +27,7 @@ COMMANDS = (
     "report",
     "check",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
@@ -57,6 +57,7 @@ def _tune_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        libc.mallopt(_M_ARENA_MAX, 1)  # Else each worker thread keeps spare memory of its own.
 
 
 def main() -> None:

@@ -77,7 +77,7 @@ def denoise(
                 trained = partial(files.trained, filter_, strength, resample)
                 methods = files.methods_for(parts, untrained if is_general else trained)
             with _bar(f"Denoising {label}") as show:
-                accounts = files.denoise_file(methods, job, strength, show)
+                accounts = files.denoise_file(methods, job, options, strength, show)
         except (PpoError, OSError) as error:
             message = str(error) if str(job.input) in str(error) else f"{job.input}: {error}"
             if not source.is_dir():

@@ -51,7 +51,7 @@ def _report(source: "Source", rate: float | None, as_json: bool) -> dict[str, An
 
     info, survey = source.info, Survey.of(source).read(blocks_of(source))
     noise, seconds = findings(survey), info.samples / info.rate_hz if info.rate_hz else None
-    notes = [*info.notes, *source.fills.notes()]
+    notes = source.notes()
     notes += [f"{info.channels[channel]!r} is kept as it is: {why}" for channel, why in survey.not_signals.items()]
     if rate and info.rate_hz != rate:
         notes.append(f"--rate {rate:g} is not used: the file states its own")

@@ -48,13 +48,14 @@ def show(comparisons: Iterable[Comparison]) -> None:
         columns = {name: COLUMNS[name] for name in names if getattr(results[0], name) is not None}
         if "val_mse" in columns and results[0].val_snr_db is not None:
             columns = {"val_snr_db": ("val. score", "z.2f")} | columns
-        if any(result.seeds > 1 for result in results):  # to make room
-            columns.pop("si_sdr_db", None)
+        repeated = any(result.seeds > 1 for result in results)
+        room = console.width - max(len(result.model) for result in results) - 18 * repeated
+        while len(columns) > 2 and sum(max(len(heading), 9) + 3 for heading, _ in columns.values()) > room:
+            columns.popitem()  # A model's name must stay whole.
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         table.add_column("model", overflow="fold")
         for heading, _ in columns.values():
             table.add_column(heading, justify="right", no_wrap=True)
-        repeated = any(result.seeds > 1 for result in results)
         if repeated:
             table.add_column("over seeds", justify="right", no_wrap=True)
         in_db = comparison.has_clean and comparison.score == "snr"

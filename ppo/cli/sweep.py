@@ -73,10 +73,10 @@ class _Progress:
             if news not in self.said:
                 self.said.add(news)
                 print(printable(news), flush=True)
-        trials = run.trials()
+        trials, first_look = run.trials(), not self.states
         for record in trials:
             name = record.trial.id
-            if self.states.setdefault(name, record.state) != record.state:
+            if self.states.setdefault(name, record.state if first_look else "queued") != record.state:
                 self.states[name] = record.state
                 if record.state != "running":
                     score = "" if record.val_mse is None else f", validation {record.validation}"

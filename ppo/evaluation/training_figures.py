@@ -65,8 +65,8 @@ def _places(trial: Trial) -> Iterator[tuple[str, str, Any]]:
     """Each setting with the line that it lies on, and its value. The paper's sizes make one line, along the depth."""
     model = trial.model
     if depth := model.entry.preset.get("depth"):
-        yield "depth", trial.contender.replace(model.name, model.entry.architecture, 1), depth
-    yield from ((name, trial.contender, value) for name, value in shape_of(trial).items())
+        yield "depth", model.label.replace(model.name, model.entry.architecture, 1), depth
+    yield from ((name, trial.family, value) for name, value in shape_of(trial).items())
     for name in ("learning_rate", "batch_size", "l2"):
         if (value := getattr(trial, name)) is not None:
             yield name, model.label, value

@@ -9,6 +9,7 @@ import numpy as np
 from ppo.channels import matched
 from ppo.errors import PpoError
 from ppo.io import same_rate
+from ppo.io.not_signal import why_no_signal
 
 Denoise = Callable[[np.ndarray, float], np.ndarray]
 """From samples (..., time), with NaN for a gap, and their rate, to new samples."""
@@ -41,14 +42,16 @@ def _package(signal: Any) -> str | None:
 
 
 def _mne(copy: Any, denoise: Denoise, joint: Sequence[str] | None) -> Any:
-    picks = [index for index, kind in enumerate(copy.get_channel_types()) if kind not in _NOT_SIGNALS]
+    if hasattr(copy, "load_data"):
+        copy.load_data()
+    kinds = copy.get_channel_types()
+    picks = [index for index, kind in enumerate(kinds) if kind not in _NOT_SIGNALS]
+    picks = [at for at in picks if kinds[at] != "misc" or not why_no_signal(copy.get_data([at])[..., 0, :])] or picks
     if not picks:
         raise PpoError(f"the {type(copy).__name__} has only stimulus or status channels")
     if joint:
         names = [copy.ch_names[index] for index in picks]
         picks = [picks[place] for place in matched(joint, names, "the filter's channels and the recording's")]
-    if hasattr(copy, "load_data"):
-        copy.load_data()
     samples, cuts = copy.get_data(picks), []
     if hasattr(copy, "first_time"):  # A Raw marks where recordings were joined.
         onsets = [

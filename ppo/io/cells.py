@@ -141,6 +141,10 @@ def _cut(path: Path, offset: int, separator: str, newline: str) -> Generator[Cel
         file.seek(offset)
         rest = b""
         while data := file.read(CHUNK_BYTES):
+            if b"\0" in data and b"\0" in data.rstrip(b"\0\r\n"):
+                raise PpoError(
+                    f"{path} is damaged: it has zero bytes among its rows, as after a power cut; remove them"
+                )
             cells = Cells(data := rest + data, separator, newline)
             rest = data[cells.size :]
             if len(cells):

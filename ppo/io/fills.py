@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-_NINES = [sign * value for sign in (1, -1) for value in (999.9, 9999, 9999.9, 9999.99, 99999, 999999)]
-_LIMITS = [-(2**15), 1 - 2**15, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1]
+_NINES = [sign * value for sign in (1, -1) for value in (999.9, 6999, 7999, 9999, 9999.9, 9999.99, 99999, 999999)]
+_LIMITS = [-(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1, 2**32 - 1]
 _HUGE = [
     sign * value for sign in (1, -1) for value in (1e20, 1e30, 1e35, 9.96921e36, 9.9e37, 9.91e37, 1e38, 3.4028235e38)
 ]

@@ -150,7 +150,7 @@ def write_parts(path: str | os.PathLike[str], changes: Sequence[tuple[Source, It
             ]
             return source.whole.write(path, spools) if isinstance(source, Part) else source.rewrite(path, spools[0][1])
     if len(changes) > 1:
-        raise PpoError(f"{in_parts([part for part, _ in changes])}, or keep its format")
+        raise PpoError(f"{in_parts([part for part, _ in changes])}, or give {path.name} its extension")
     with spooled(path, _checked(blocks, info), source.dtype) as new:
         notes = module.create(path, new, info)
     if info.format != "audio":

@@ -11,7 +11,8 @@ import numpy as np
 
 from ppo.atomic import atomic
 from ppo.io.matrix import Matrix
-from ppo.io.source import MAX_CHANNELS, ReadOptions, SignalInfo, cut_short, spans
+from ppo.io.rows import without_labels
+from ppo.io.source import MAX_CHANNELS, ReadOptions, SignalInfo, Source, cut_short, spans
 from ppo.io.spool import Spool
 from ppo.io.variables import Variables, new_facts
 
@@ -32,6 +33,8 @@ class Hdf5(Variables):
             facts.update({f"{name}/{key}".lstrip("/"): node.attrs[key] for key in node.attrs if key not in _OF_HDF5})
             if isinstance(node, h5py.Dataset) and node.size:
                 self._names.append(name)
+                if node.dtype.kind in "fiu" and node.fillvalue:
+                    facts[f"{name}/fillvalue"] = node.fillvalue
                 if node.size == 1 or (node.dtype.kind in "SO" and node.size <= MAX_CHANNELS):
                     facts[name] = node[()]
 
@@ -64,7 +67,8 @@ class Hdf5(Variables):
         return notes
 
 
-open_file = Hdf5
+def open_file(path: Path, options: ReadOptions) -> Source:
+    return without_labels(Hdf5(path, options))
 
 
 def _open(path: Path, mode: str = "r") -> h5py.File:

@@ -15,6 +15,7 @@ from ppo.errors import PpoError
 from ppo.io.hdf5 import Hdf5
 from ppo.io.matlab_elements import MatFile
 from ppo.io.matrix import Matrix
+from ppo.io.rows import without_labels
 from ppo.io.source import ReadOptions, SignalInfo, Source
 from ppo.io.spool import Spool
 from ppo.io.variables import Variables, check_loadable, new_facts
@@ -51,7 +52,7 @@ class Mat(Variables):
 def open_file(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as file:
         version = matlab.matfile_version(file)[0]
-    return Hdf5(path, options, "MATLAB") if version == 2 else Mat(path, options, version)
+    return without_labels(Hdf5(path, options, "MATLAB") if version == 2 else Mat(path, options, version))
 
 
 def _load(content: bytes) -> dict[str, Any]:

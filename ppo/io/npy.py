@@ -10,7 +10,8 @@ from numpy.lib.format import open_memmap
 from ppo.atomic import atomic
 from ppo.errors import PpoError
 from ppo.io.matrix import Matrix
-from ppo.io.source import Interleaved, ReadOptions, SignalInfo, numbered, pick, spans
+from ppo.io.rows import without_labels
+from ppo.io.source import Interleaved, ReadOptions, SignalInfo, Source, numbered, pick, spans
 from ppo.io.spool import Spool, cast
 
 
@@ -40,7 +41,8 @@ class Npy(Interleaved):
         return notes
 
 
-open_file = Npy
+def open_file(path: Path, options: ReadOptions) -> Source:
+    return without_labels(Npy(path, options))
 
 
 def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:

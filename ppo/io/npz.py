@@ -10,7 +10,8 @@ from numpy.lib.format import read_array, read_array_header_1_0, read_magic, writ
 
 from ppo.atomic import atomic
 from ppo.io.matrix import Matrix
-from ppo.io.source import ReadOptions, SignalInfo
+from ppo.io.rows import without_labels
+from ppo.io.source import ReadOptions, SignalInfo, Source
 from ppo.io.spool import Spool
 from ppo.io.variables import Variables, check_loadable, new_facts
 
@@ -48,7 +49,8 @@ class Npz(Variables):
         return notes
 
 
-open_file = Npz
+def open_file(path: Path, options: ReadOptions) -> Source:
+    return without_labels(Npz(path, options))
 
 
 def create(path: Path, new: Spool, info: SignalInfo) -> list[str]:

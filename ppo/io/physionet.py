@@ -16,7 +16,19 @@ from ppo.atomic import atomic
 from ppo.errors import PpoError
 from ppo.io import physionet_writer as writer
 from ppo.io.formats import BY_SUFFIX
-from ppo.io.source import Part, ReadOptions, SignalInfo, by_rate, check_size, cut_short, distinct, numbered, pick, spans
+from ppo.io.source import (
+    Part,
+    ReadOptions,
+    SignalInfo,
+    by_rate,
+    check_size,
+    cut_short,
+    distinct,
+    listed,
+    numbered,
+    pick,
+    spans,
+)
 from ppo.io.spool import Spool
 
 create = writer.create
@@ -44,6 +56,14 @@ class _Segment:
     def _whole(self) -> list[np.ndarray]:
         """Without a stated length, wfdb reads all or nothing."""
         return _signals(self.path)
+
+    def adds_up(self, own: int, total: float) -> bool:
+        """Whether the sum of a signal's values fits its checksum. With gaps or a skew, it cannot be told."""
+        header, stated = self.header, self.header.checksum[own]
+        if not (stated and self.frames and np.isfinite(total)) or header.skew[own]:
+            return True
+        samples = self.frames * header.samps_per_frame[own]
+        return not (round(total * header.adc_gain[own]) + samples * header.baseline[own] - stated) % 2**16
 
     def files(self) -> list[Path]:
         return [self.path, *(self.path.with_name(name) for name in self.header.file_name or () if name != "~")]
@@ -165,7 +185,7 @@ class _Signals(Part):
     whole: _Record
 
     def __init__(self, record: _Record, picked: list[int], names: list[str]) -> None:
-        self.whole, self.picked = record, picked
+        self.whole, self.picked, self._damaged = record, picked, set[str]()
         self.a_frame = record.layout.samps_per_frame[picked[0]]
         units, breaks = dict[int, str](), []
         for segment in record.segments:
@@ -183,6 +203,10 @@ class _Signals(Part):
             tuple(breaks),
         )
 
+    def notes(self) -> list[str]:
+        damaged = listed(sorted(self._damaged))
+        return super().notes() + [f"{damaged} may be damaged: the header has another checksum"] * bool(self._damaged)
+
     def files(self) -> list[Path]:
         record = self.whole
         return [record.path, *(file for segment in record.segments for file in segment.files()), *record.annotations]
@@ -197,12 +221,15 @@ class _Signals(Part):
         for segment in self.whole.segments:
             yield from self._gap(segment.start - done)
             rows = [row for row, at in enumerate(self.picked) if at in segment.signals]
+            own, sums = [segment.signals[self.picked[row]] for row in rows], np.zeros(count)
             for first, last in spans(segment.frames, count * self.a_frame):
                 block = np.full((count, (last - first) * self.a_frame), np.nan)
-                own = [segment.signals[self.picked[row]] for row in rows]
                 for row, values in zip(rows, segment.read(first, last, own) if rows else (), strict=True):
                     block[row] = values
+                sums += block.sum(1)
                 yield block
+            pairs = zip(rows, own, strict=True)
+            self._damaged |= {self.info.channels[row] for row, at in pairs if not segment.adds_up(at, sums[row])}
             done = segment.start + segment.frames
         yield from self._gap(self.whole.frames - done)
 

@@ -1,6 +1,7 @@
 """Which columns are channels, which is the time, and which are neither. Shared by every format with named columns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ _SECONDS = {
 _TIME = {"time", "times", "timestamp", "timestamps", "datetime", "elapsed", "zeit", "temps", "tiempo", "tempo"}
 _MAYBE_TIME = {"t", "ts", "tt", "epoch", "date"}
 _COUNTER = r"(sample|row|frame|record|line|packet)s?( ?(no|nr|num|number|index|id|count))?|index|idx|seq(uence)?|n[or]?"
+_POSITION = re.compile(r"(\D*?)([-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)((?:\D.*)?)")
 _CODE = r"(marker|event|flag|status|annotation|trigger|trig|stim|stimulus|sti|ttl|digital)s?\d*"
 _LABEL = (
     rf"(\w+ )?((id|label|class)s?|{_CODE}( (channel|ch|code|type|id|value|in|input))?( \w?\d+)*)"
@@ -101,16 +103,25 @@ def is_label(name: str) -> bool:
     return bool(re.fullmatch(_LABEL, " ".join(_words(Column(name, "", "number", np.zeros(0))))))
 
 
+def positions(names: Sequence[str]) -> dict[int, float]:
+    """The columns whose names differ only in a number, as in 900nm and 902nm, if they are many; with those numbers."""
+    matches = [_POSITION.fullmatch(name) for name in names]
+    forms = Counter((match[1], match[3]) for match in matches if match).most_common(1)
+    if not forms or forms[0][1] < FEWEST_SAMPLES:
+        return {}
+    return {
+        i: float(one[2].replace(",", ".")) for i, one in enumerate(matches) if one and one.group(1, 3) == forms[0][0]
+    }
+
+
 def names_an_axis(names: Sequence[str]) -> bool:
-    """Whether many names are numbers in order, such as wavelengths, and do not just count the columns."""
-    values = np.array([float(name.replace(",", ".")) for name in names if is_position(name)])
+    """Whether many names are numbers in order, such as wavelengths. Those that count or name channels are not."""
+    found = positions(names)
+    if not found or not re.match(r"[-+]?\d", names[min(found)]):
+        return False
+    values = np.array(list(found.values()))
     steps = np.diff(values)
-    counting = len(values) and values[0] in (0, 1) and (steps == 1).all()
-    return len(values) >= FEWEST_SAMPLES and bool((steps > 0).all() or (steps < 0).all()) and not counting
-
-
-def is_position(name: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", name))
+    return bool((steps > 0).all() or (steps < 0).all()) and not (values[0] in (0, 1) and (steps == 1).all())
 
 
 def unit_in(name: str) -> str:
@@ -217,7 +228,7 @@ def assign(path: Path, columns: Sequence[Column], options: ReadOptions, signals:
     roles: list[str] = []
     certain, earlier, clocks = set(signals), set[str](), list[Column]()
     if names_an_axis([column.name for column in columns]):
-        certain |= {i for i, column in enumerate(columns) if is_position(column.name) and column.kind == "number"}
+        certain |= {i for i in positions([column.name for column in columns]) if columns[i].kind == "number"}
     last_number = max((i for i, column in enumerate(columns) if column.kind == "number"), default=0)
     for i, column in enumerate(columns):
         roles.append("channel" if i in certain else _role(column, earlier, i >= last_number, clocks))
@@ -257,6 +268,8 @@ def _time_of(
     times = [i for i, role in enumerate(roles) if role == "time"]
     if not times:
         return None
+    # A clock that ticks more slowly than the rows, as of whole seconds, serves only where there is no other.
+    times = [i for i in times if (_steps(columns[i]) != 0).sum() > len(columns[i].head) / 2] or times
 
     def serving(channel: int) -> int:
         nearest = max((i for i in times if i < channel), default=times[0])

@@ -1,16 +1,16 @@
-"""Tables with a signal in each row, such as spectra or heartbeats. They are loaded whole."""
+"""Tables and arrays with a signal in each row, such as spectra or heartbeats. They are loaded whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppo.errors import PpoError
+from ppo.errors import PpoError, listed
 from ppo.io.fills import Fills
 from ppo.io.matrix import FEWEST_SAMPLES, Matrix
-from ppo.io.roles import is_position, names_an_axis
+from ppo.io.roles import names_an_axis, positions
 from ppo.io.source import ReadOptions, Source
 from ppo.io.spool import Spool, spooled
 from ppo.io.variables import check_loadable
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _ROWS_LOOKED_AT = 4096
 _MOST_LABELS = 3
+_FEWEST_STACKED, _MOST_STACKED_SAMPLES = 32, 4096
 
 
 def along_its_axis(table: "Text | Parquet", options: ReadOptions) -> Source:
@@ -44,37 +45,62 @@ def along_its_axis(table: "Text | Parquet", options: ReadOptions) -> Source:
     return _Rows(table, options, "the samples show it") if matrix.time_axis else table
 
 
+def without_labels(array: Source) -> Source:
+    """A stack of short signals often has a class or a target value at one end of each row."""
+    info = array.info
+    if len(info.channels) < _FEWEST_STACKED or not 2 * FEWEST_SAMPLES <= info.samples <= _MOST_STACKED_SAMPLES:
+        return array
+    samples = _sample_columns(_spread(array.read()), ())
+    return array if len(samples) == info.samples else _Rows(array, None, "")
+
+
 class _Rows(Source):
     rows_are_signals = True
 
-    def __init__(self, table: Source, options: ReadOptions, reason: str) -> None:
-        info, self._table, self.dtype = table.info, table, table.dtype
+    def __init__(self, stored: Source, options: ReadOptions | None, reason: str) -> None:
+        """`options` are those of a table, whose channels are its columns. An array's are its rows already."""
+        info, self._stored, self.dtype, self._is_table = stored.info, stored, stored.dtype, options is not None
         check_loadable(info.path, 8 * info.samples * len(info.channels))
-        table.fills = Fills()  # They are looked for along the rows.
-        self._cells = table.read()
-        self._samples = _sample_columns(self._cells, info.channels)
-        notes = [*info.notes, f"each row is a signal, since {reason} (--axis overrides)"]
-        if labels := len(info.channels) - len(self._samples):
-            notes.append(f"columns that are no samples, and are kept as they are: {labels}")
-        names = tuple(f"row {number}" for number in range(1, info.samples + 1))
-        rows = {"samples": len(self._samples), "channels": names, "units": ("",) * len(names), "breaks": ()}
-        self.info = replace(info, rate_hz=options.rate_hz, notes=tuple(notes), **rows)  # type: ignore[arg-type]
+        self.fills, stored.fills = Fills(stored.fills.declared, guess=True), Fills()  # They are sought along the rows.
+        self._cells = stored.read().T if self._is_table else stored.read()
+        self._samples = _sample_columns(_spread(self._cells), info.channels if self._is_table else ())
+        if options:
+            names = tuple(f"row {number}" for number in range(1, info.samples + 1))
+            notes = (*info.notes, f"each row is a signal, since {reason} (--axis overrides)")
+            info = replace(info, rate_hz=options.rate_hz, channels=names, units=("",) * len(names), notes=notes)
+        labels = [str(place + 1) for place in sorted(set(range(self._cells.shape[1])) - set(self._samples))]
+        kept = (f"in each row, these values are no samples and are kept: number {listed(labels)}",) * bool(labels)
+        self.info = replace(info, samples=len(self._samples), breaks=(), notes=(*info.notes, *kept))
 
     def _chunks(self) -> Iterator[np.ndarray]:
-        yield self._cells[self._samples].T
+        yield self._cells[:, self._samples]
 
     def rewrite(self, path: Path, new: Spool) -> list[str]:
         cells = self._cells.astype(new.dtype)
-        cells[self._samples] = new.take(0, new.samples).T
-        with spooled(path, [cells], self.dtype, self._table) as by_column:
-            return self._table.rewrite(path, by_column)
+        cells[:, self._samples] = new.take(0, new.samples)
+        blocks = self._stored.completed([cells.T if self._is_table else cells])
+        with spooled(path, blocks, self.dtype, self._stored) as whole:
+            return self._stored.rewrite(path, whole)
 
 
-def _sample_columns(cells: np.ndarray, names: tuple[str, ...]) -> list[int]:
-    """Without labels: columns that the header gives no place, or that alone hold whole numbers, at either end."""
-    if len(placed := [index for index, name in enumerate(names) if is_position(name)]) >= FEWEST_SAMPLES:
-        return placed
-    fractions = np.flatnonzero(np.nansum(cells % 1, axis=1))
-    if len(fractions) < len(names) / 2:
-        return list(range(len(names)))
-    return list(range(min(fractions[0], _MOST_LABELS), max(fractions[-1] + 1, len(names) - _MOST_LABELS)))
+def _spread(rows: np.ndarray) -> np.ndarray:
+    """Rows are often sorted by class."""
+    return rows[:: -(-len(rows) // _ROWS_LOOKED_AT)]
+
+
+def _sample_columns(rows: np.ndarray, names: Sequence[str]) -> list[int]:
+    """Without labels: columns that the header gives no place, or that stand apart at either end.
+
+    One stands apart if it alone holds whole numbers, or is far less like its neighbour than any sample is.
+    """
+    if len(placed := positions(names)) not in (0, len(names)) or names_an_axis(names):
+        return list(placed)
+    rows, width = np.nan_to_num(rows.astype(np.float64)), rows.shape[1]
+    whole, varies = ~(rows % 1).any(0), np.ptp(rows, axis=0) > 0
+    is_label = whole & varies & (whole.mean() < 0.5)
+    steps = np.median(np.abs(np.diff(rows)), axis=0)
+    usual = steps[_MOST_LABELS:-_MOST_LABELS].max(initial=0)
+    apart = (steps > 6 * usual) & (usual > 0)
+    first = max((at + 1 for at in range(min(_MOST_LABELS, width // 4)) if is_label[at] or apart[at]), default=0)
+    last = max((at + 1 for at in range(min(_MOST_LABELS, width // 4)) if is_label[~at] or apart[~at]), default=0)
+    return list(range(first, width - last))

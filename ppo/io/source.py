@@ -99,6 +99,10 @@ class Source(ABC):
         """Each channel's row among the values that `completed` gives."""
         return range(len(self.info.channels))
 
+    def notes(self) -> list[str]:
+        """Those of `info`, and what reading has shown since."""
+        return [*self.info.notes, *self.fills.notes()]
+
     def files(self) -> list[Path]:
         return [self.info.path]
 

@@ -159,9 +159,10 @@ def _of_one_length(
     """The arrays as long as the chosen ones, or as the longest, and the chosen channels by name."""
     owners = [(matrix, name) for matrix, names in named.items() for name in names]
     picked = [owners[index] for index in pick(path, [name for _, name in owners], options.columns)]
-    length = max(matrix.samples for matrix, _ in picked)
-    # Unasked, a far shorter array is taken for settings or marks.
-    rivals = {m.name: m.samples for m, _ in picked if options.columns or m.samples > max(length / 20, 16)}
+    largest = max((matrix for matrix, _ in picked), key=lambda matrix: matrix.samples * matrix.channels)
+    length, least = largest.samples, max(largest.samples * largest.channels / 20, 16)
+    # Unasked, a far smaller array is taken for settings, marks or labels.
+    rivals = {m.name: m.samples for m, _ in picked if options.columns or m.samples * m.channels > least}
     if len(set(rivals.values())) > 1:
         sizes = ", ".join(f"{name!r} has {samples:,}" for name, samples in list(rivals.items())[:8])
         raise PpoError(f"{path} holds arrays of different lengths ({sizes}): pick those of one with --columns")

@@ -73,7 +73,8 @@ class _Sheet(Part):
 
     def __init__(self, book: _Workbook, name: str, options: ReadOptions) -> None:
         self.whole, self.name = book, name
-        self._table: Source = along_its_axis(Text(book.path, options, book.texts[name]), options)
+        self._table: Source = along_its_axis(text := Text(book.path, options, book.texts[name]), options)
+        self.is_ordered = text.roles.ordered or self._table.rows_are_signals
         self._table.fills = Fills()  # This source looks for them.
         self.dtype, self.rows_are_signals, info = self._table.dtype, self._table.rows_are_signals, self._table.info
         notes = (
@@ -112,6 +113,8 @@ def open_file(path: Path, options: ReadOptions) -> list[Part]:
     # A far shorter sheet holds settings or results.
     longest = max(sheet.info.samples for sheet in sheets)
     sheets = [one for one in sheets if one.info.samples >= min(max(longest / 20, 4 * FEWEST_SAMPLES), longest)]
+    if any(sheet.is_ordered for sheet in sheets):  # Beside recordings, a sheet with no time lists people or the like.
+        sheets = [sheet for sheet in sheets if sheet.is_ordered]
     if kept := [name for name in book.texts if all(sheet.name != name for sheet in sheets)]:
         sheets[0].info = replace(sheets[0].info, notes=(*sheets[0].info.notes, f"other sheets stay: {listed(kept)}"))
     return list(sheets)

@@ -54,7 +54,7 @@ class Own(Model):
 
 def own_module(name: str, options: dict[str, Any], *arguments: Any, wanted: dict[str, Any] | None = None) -> nn.Module:
     """Call the user's class or function. It gets those of `wanted` that it names and has no other value for."""
-    make = load_plugin(name)
+    make, needed = load_plugin(name), set[str]()
     try:
         named = inspect.signature(make).parameters
         needed = {key for key, parameter in named.items() if parameter.default is parameter.empty}
@@ -62,6 +62,9 @@ def own_module(name: str, options: dict[str, Any], *arguments: Any, wanted: dict
     except TypeError as error:
         takes = "(window, size) and its options" if arguments else "its options as keywords"
         raise PpoError(f"{name} must take {takes}: {error}") from error
+    except (AssertionError, ValueError, RuntimeError, LookupError) as error:
+        asked = f" for a window of {wanted['window']:,} (data.window sets it)" if wanted and "window" in needed else ""
+        raise PpoError(f"{name} cannot be built{asked}: {error!r}") from error
     if not isinstance(module, nn.Module):
         raise PpoError(f"{name} gave a {type(module).__name__}: it must give an nn.Module")
     return module

@@ -7,10 +7,11 @@ from ppo.runs.folder import RunFolder
 from ppo.runs.plan import Plan
 from ppo.runs.records import TrialRecord
 from ppo.study import Trial
+from ppo.study.fields import short
 
 # Each way to narrow the choice, with the names that a trial answers to.
 _NAMES: dict[str, Callable[[Trial], tuple[str, ...]]] = {
-    "model": lambda trial: (trial.model.label, trial.contender, trial.model.name),
+    "model": lambda trial: (trial.model.label, trial.family, trial.contender, short(trial.model.name)),
     "noise": lambda trial: (trial.condition.noise.label, trial.condition.noise.kind),
     "scaling": lambda trial: (trial.condition.scaling,),
 }
@@ -26,7 +27,7 @@ def best_of_groups(
     conditions = sorted(run.study.conditions, key=lambda condition: condition.noise.kind == "clean")
     order = {condition.key: place for place, condition in enumerate(conditions)}
     records = sorted(run.chosen(), key=lambda record: order[record.trial.condition.key])
-    wanted = {"model": model, "noise": noise, "scaling": scaling}
+    wanted = {"model": model and (short(model) if ".py:" in model else model), "noise": noise, "scaling": scaling}
     for what, name in wanted.items():
         if name is None:
             continue

@@ -35,7 +35,7 @@ def shape_of(trial: Trial) -> dict[str, Any]:
 
 def _row(record: TrialRecord, names: list[str]) -> dict[str, Any]:
     trial, shape = record.trial, shape_of(record.trial)
-    first = (trial.id, trial.contender, trial.model.label, trial.condition.noise.label, trial.condition.scaling)
+    first = (trial.id, trial.family, trial.model.label, trial.condition.noise.label, trial.condition.scaling)
     return (
         dict(zip(_FIRST, first, strict=True))
         | {name: shape.get(name) for name in names}

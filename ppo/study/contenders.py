@@ -44,6 +44,8 @@ class ModelSpec(Strict):
     @classmethod
     def _tidied(cls, value: Any) -> Any:
         """Without unset keys. The further keys of a user's own model are its options."""
+        if callable(value.get("name") if isinstance(value, dict) else value):
+            raise ValueError("trials run in other processes, so name your model as text: 'file.py:Class'")
         if not isinstance(value, dict):
             return value
         given = {key: item for key, item in value.items() if item is not None}

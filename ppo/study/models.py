@@ -35,7 +35,7 @@ def checked_models(study: Study) -> Study:
     models = []
     for index, model in enumerate(study.models):
         try:
-            models.append(_checked_own(model) if is_plugin(model.name) else _checked(model))
+            models.append(_checked_own(model, study.data.window) if is_plugin(model.name) else _checked(model))
         except PpoError as error:
             raise PpoError(f"models.{index}: {error}") from error
     study = Study.parse(dict(study) | {"models": models})
@@ -58,6 +58,9 @@ def _checked(spec: ModelSpec) -> ModelSpec:
     if "network" in spec.settings and "depth" in spec.settings:
         raise PpoError("depth has no effect on your own network: give that its sizes as options")
 
+    if spec.name == "ppo" and "width" in spec.settings and values_of(spec.settings.get("depth", 1)) == [1]:
+        raise PpoError("width has no effect at depth 1, which has no hidden layer: raise depth")
+
     def typed(key: str, value: Any) -> Any:
         settings = _settings(spec.at(_first_point(spec) | {key: value}), **_ANY_DATA)
         return architecture.Config.parse(spec.entry.preset | settings).model_dump(mode="json")[key]
@@ -70,9 +73,9 @@ def _checked(spec: ModelSpec) -> ModelSpec:
     )
 
 
-def _checked_own(spec: ModelSpec) -> ModelSpec:
+def _checked_own(spec: ModelSpec, window: int | None) -> ModelSpec:
     """Build it once. A LightningModule has its own optimiser, which leaves a study's training settings little to do."""
-    model = build_model(spec.at(_first_point(spec)), **_ANY_DATA)
+    model = build_model(spec.at(_first_point(spec)), window or _ANY_DATA["window"], "level", _ANY_DATA["channels"])
     if not model.learns:
         raise PpoError(f"{spec.name} has no weights to train")
     if not model.trains_itself:

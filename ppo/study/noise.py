@@ -40,6 +40,8 @@ class NoiseSpec(Strict):
     @classmethod
     def _one_number_or_two(cls, value: Any) -> Any:
         ends = value.split(":") if isinstance(value, str) else [value] if isinstance(value, int | float) else value
+        if isinstance(ends, list | tuple) and len(ends) > 2:
+            raise ValueError("give one number, or the two ends of a range: for several levels, list a noise for each")
         return [*ends, *ends] if isinstance(ends, list | tuple) and len(ends) == 1 else ends
 
     @model_validator(mode="after")

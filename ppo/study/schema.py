@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ppo.models.registry import BASELINES
 from ppo.settings import MAX_WINDOW, Scaling, Strict
@@ -91,7 +91,7 @@ class SearchSpec(Strict):
     kind: Literal["grid", "random", "optuna"] = "grid"
     samples: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 8
     """For `random` and `optuna`: points to try for each model, noise and scaling."""
-    asha: AshaSpec | None = None
+    asha: Annotated[AshaSpec | None, BeforeValidator(lambda given: {} if given is True else given)] = None
 
 
 class ResourceSpec(Strict):
@@ -128,6 +128,13 @@ class Study(Strict):
     def _is_a_list(cls, value: Any) -> Any:
         if isinstance(value, int):  # It could mean one seed, or so many.
             raise ValueError("list them, as in [0, 1, 2]")
+        return value
+
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _is_one(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            raise ValueError("it fixes the split, and so is one number: to repeat training, list `seeds`")
         return value
 
     @field_validator("noises", mode="before")
@@ -198,7 +205,10 @@ class Study(Strict):
         space = self._space(trial.model, False)
         training = {key: space.training[key][0] for key in ("batch_size", "l2")} | space.budget
         sample = int(trial.id.rpartition("_n")[2]) if self.search.kind != "grid" and trial.model.learns else None
-        return trial.model_copy(update=training | {"seed": self.seed, "sample": sample, "contender": trial.model.label})
+        return trial.model_copy(
+            update=training
+            | {"seed": self.seed, "sample": sample, "contender": trial.model.label, "family": trial.model.name}
+        )
 
     def searches(self, space: Space) -> bool:
         """Whether its points are drawn. A model that is not trained takes moments, and gets its whole grid."""
@@ -224,7 +234,7 @@ class Study(Strict):
     def _labels(self, space: Space) -> list[str]:
         if self.searches(space):
             return [space.label]
-        return [space.label_at(point) for point in combinations({key: space.axes[key] for key in space.model.flat})]
+        return [space.label_at(point) for point in space.points(space.model.flat)]
 
 
 def _no_twins(key: str, names: list[str], way_out: str = "") -> None:

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -75,7 +76,17 @@ class Space:
         return "-".join([model.label or short(model.name), *parts])
 
     def grid(self, condition: Condition) -> list[Trial]:
-        return [trial for point in combinations(self.axes) for trial in self.trials(point, condition)]
+        return [trial for point in self.points(self.axes) for trial in self.trials(point, condition)]
+
+    def points(self, keys: Iterable[str]) -> list[Point]:
+        """All combinations of these axes. A PPO of depth 1 has no hidden layer, and so comes once for all widths."""
+        points = combinations({key: self.axes[key] for key in keys})
+        if self.model.name != "ppo" or "width" not in self.axes:
+            return points
+        points = [point for point in points if point.get("depth", 1) != 1 or point["width"] == self.axes["width"][0]]
+        return [
+            {key: one for key, one in point.items() if key != "width" or point.get("depth", 1) != 1} for point in points
+        ]
 
     def trials(self, point: Point, condition: Condition, sample: int | None = None) -> list[Trial]:
         """One for each seed. On a grid each shape of the model has a row in the results; samples share one."""
@@ -89,6 +100,7 @@ class Space:
                 id=_folder_name("_".join([*stem, f"seed{seed}"] if self.names_its_seeds else stem)),
                 model=model,
                 condition=condition,
+                family=self.model.label or short(self.model.name),
                 contender=self.label,
                 sample=sample,
                 seed=seed,

@@ -16,6 +16,8 @@ class Trial(Strict):
     model: ModelSpec
     """Its label names the row of the results that the trial competes for."""
     condition: Condition
+    family: str = ""
+    """The label that the study gives its model, or else the model's name. No growth of the study changes it."""
     contender: str = ""
     """The label of the study's model that it comes from, without the settings that are axes."""
     sample: int | None = None

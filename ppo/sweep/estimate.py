@@ -66,7 +66,8 @@ def describe(study: Study, data: Path, run: RunFolder, machines: list[Machine]) 
         lines.append(f"{label:<24} {len(own):>6} " + (f"{most:>12,}  {duration(taken)}" if most else f"{'-':>12}  -"))
     begun = Counter("done" if one.done else "to go on" if one.epoch else "new" for one in plan.records)
     so_far = f" ({', '.join(f'{count:,} {word}' for word, count in begun.items())})" if run.record_file.exists() else ""
-    rates = ", ".join(f"{rate:g}" for rate in study.learning_rates) or "each model's own"
+    listed = (rate for space in study.spaces if space.model.learns for rate in space.axes["learning_rate"])
+    rates = ", ".join(dict.fromkeys(f"{rate:g}" if rate else "the model's default" for rate in listed)) or "none"
     total = START_SECONDS + max(sum(seconds) / slots.count, *seconds)
     basis = f"{GPU_RATE / 1e12:g} T a second on each GPU" if on_gpus else f"{CORE_RATE / 1e9:g} G a second on each core"
     lines += [

@@ -59,7 +59,7 @@ def share_out(machines: list[Machine], demand: Demand) -> Slots:
     if (asked.cpus or 1) > least.cpus:
         raise PpoError(f"resources.cpus is {asked.cpus}, but a node has only {least.cpus}: lower it or ask for more")
     if (asked.gpus or demand.fit_on_a_gpu) and not least.gpus:
-        raise PpoError("trials need a GPU, but a node has none: ask for GPUs on every node, as --gres=gpu:1 does")
+        raise PpoError("trials need a GPU, but a machine has none: on Slurm, ask for at least one GPU a node")
     # Slurm may give the nodes unequal numbers of GPUs. Each node then gets trials in proportion.
     total_gpus, on_gpus = sum(machine.gpus for machine in machines), asked.gpus or demand.fit_on_a_gpu
     limits = []

@@ -7,6 +7,7 @@ import socket
 import time
 import traceback
 from contextlib import ExitStack
+from importlib import import_module
 from typing import Any, Literal
 
 from ray import tune
@@ -80,6 +81,8 @@ def _train(run: RunFolder, trial: Trial, claim: Claim, threads: int, output: Out
     if pause.exists():
         return record
     torch.set_num_threads(threads)
+    if trial.model.learns:  # Lightning's import must not count as a worker's first trial's time.
+        import_module("ppo.training.descent")
     dataset = local_dataset() if local_dataset().exists() else run.dataset
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES") or "none"
     place = f"{socket.gethostname()}: pid {os.getpid()}, {threads} threads, GPU {gpu}"

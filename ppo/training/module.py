@@ -1,6 +1,7 @@
 """The LightningModule that a checkpoint loads into, for further work with a plain `Trainer`."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -34,11 +35,11 @@ class Denoising(LightningModule):
 
     def forward(self, noisy: Tensor) -> Tensor:
         """Denoise signals (..., time) in their own units. A checkpoint of format version 1 works in scaled units."""
-        return self.to_filter()(noisy, axis=-1) if self.hparams.get("normalisation") else self.model(noisy)
+        return Filter(self.model)(noisy, axis=-1) if self.hparams.get("normalisation") else self.model(noisy)
 
     def to_filter(self) -> Filter:
-        """On the same weights: to save as a model file, or to apply to arrays and tables."""
-        return Filter(self.model, self.hparams.get("rate_hz"))
+        """A frozen copy: to save as a model file, or to apply to arrays and tables."""
+        return Filter(deepcopy(self.model).eval().requires_grad_(False), self.hparams.get("rate_hz"))
 
     def predict_step(self, batch: Tensor | Sequence[Tensor], index: int = 0, loader: int = 0) -> Tensor:
         return self(batch if isinstance(batch, Tensor) else batch[0])

@@ -41,5 +41,11 @@ class OwnSteps(Callback):
     def train_loss(self) -> float:
         return float(self._loss) / max(self.batches, 1)
 
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """A schedule of fixed length keeps the one that it has just been given, since the run may have grown."""
+        for state in checkpoint.get("lr_schedulers", ()):
+            for key in ("total_steps", "_schedule_phases", "T_max", "total_iters"):
+                state.pop(key, None)
+
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         checkpoint["hyper_parameters"] = hyperparameters_of(self.model)

@@ -35,26 +35,26 @@ def test_one_lucky_seed_does_not_choose_the_settings(tmp_path):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    # At depth 1 the width has no effect, so those two are the same model.
-    models = [{"name": "ppo", "depth": 1, "width": [8, 9]}, {"name": "dae", "learning_rates": 1e-6}]
+    twins = [{"name": "ppo", "depth": 1}, {"name": "ppo1", "label": "twin"}]
+    models = [*twins, {"name": "dae", "width": [8, 9], "learning_rates": 1e-6}]
     training = {"batch_size": [24, 48]}
     return grow(tmp_path_factory.mktemp("seeds"), 3, training, models=models, seeds=[0, 1, 2])[0]
 
 
 def test_results_give_mean_and_spread_and_name_the_ties(run, ppo):
     said = ppo("evaluate", run.path).stdout
-    assert "ppo-depth1-width8 cannot be told apart from ppo-depth1-width9." in said and "\N{PLUS-MINUS SIGN}" in said
+    assert "ppo-depth1 cannot be told apart from twin." in said and "\N{PLUS-MINUS SIGN}" in said
     results, trials = Run(run.path).results().set_index("model"), Run(run.path).trials()
-    best = results.loc["ppo-depth1-width8"]
+    best = results.loc["ppo-depth1"]
     size = trials.set_index("trial").batch_size[best.trial]
-    own = trials[(trials.width == 8) & (trials.batch_size == size)].val_snr_db
+    own = trials[(trials.model == "ppo") & (trials.batch_size == size)].val_snr_db
     assert (best.seeds, best.val_mean, best.val_std) == pytest.approx((3, own.mean(), own.std())) and own.std() > 0
     assert best.val_snr_db == own.max() and best.eval_std > 0 and "dae" not in best.tied_with
-    assert results.loc["dae"].behind_first == pytest.approx(results.eval_mean.iloc[0] - results.eval_mean["dae"])
+    assert results.behind_first.iloc[-1] == pytest.approx(results.eval_mean.iloc[0] - results.eval_mean.iloc[-1])
     with run.trial_table.open() as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == len(trials) == 19 and list(rows[0]) == list(trials)
-    assert set(trials.model) == {"ppo-depth1", "dae", "gain"} and trials.chosen.sum() == 4
+    assert len(rows) == len(trials) == 25 and list(rows[0]) == list(trials)
+    assert set(trials.model) == {"ppo", "twin", "dae", "gain"} and trials.chosen.sum() == 5
 
 
 def test_the_report_plots_each_axis(run, ppo):

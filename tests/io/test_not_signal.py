@@ -59,3 +59,16 @@ def test_a_killed_runs_partial_file_goes_with_the_next(tmp_path, ppo):
         partial.touch()
     ppo("denoise", tmp_path / "a.wav", "-o", tmp_path / "b.wav")
     assert [partial.exists() for partial in partials] == [False, True]
+
+
+def test_the_residual_is_zero_in_channels_that_were_left_out(tmp_path, ppo):
+    pd.DataFrame({"t_s": np.arange(6000) / 100, "a": NOISY, "b": NOISY[::-1]}).to_csv(tmp_path / "a.csv", index=False)
+    ppo("denoise", tmp_path / "a.csv", "-o", tmp_path / "b.csv", "--columns", "b", "--residual", tmp_path / "r.csv")
+    old, new, rest = (pd.read_csv(tmp_path / f"{name}.csv", index_col=0) for name in "abr")
+    pd.testing.assert_frame_equal(new + rest, old)
+    assert rest.b.std() > 0.15
+
+
+def test_zero_bytes_among_the_rows_are_damage(tmp_path, ppo):
+    (tmp_path / "a.csv").write_bytes(b"x\n" + b"1.5\n2.5\n" * 900 + bytes(99) + b"\n3.5\n")
+    assert "zero bytes" in ppo("inspect", tmp_path / "a.csv").stderr

@@ -62,3 +62,11 @@ def test_real_records(real_data):
     source = opened(records[0])
     assert (len(records), source.info.rate_hz, source.info.channels) == (37, 360, ("MLII", "V5"))
     assert source.read()[:, 0].tolist() == [-0.145, -0.065]
+
+
+def test_a_wrong_checksum_is_told(record):
+    (source := opened(record)).read()
+    assert not source.notes()
+    record.with_suffix(".dat").write_bytes(bytes(99) + record.with_suffix(".dat").read_bytes()[99:])
+    (source := opened(record)).read()
+    assert "may be damaged" in source.notes()[0]

@@ -82,3 +82,16 @@ def test_spectra_train_and_are_denoised_without_a_rate(tmp_path, ppo):
 def test_a_frame_with_a_time_index_needs_its_axis_named():
     with pytest.raises(PpoError, match="axis=0"):
         package.denoise(pd.DataFrame(SPECTRA.T, pd.date_range("2020", periods=120, freq="s")))
+
+
+@pytest.mark.parametrize("form", ["{}nm", "X{}", None, ".npy"])
+def test_target_values_beside_the_signals_stay(tmp_path, form):
+    cells = np.c_[9 + noise(40), SPECTRA, np.arange(40) % 5]
+    names = ["protein", *(str(form).format(900 + 2 * i) for i in range(120)), "moisture"]
+    if form == ".npy":
+        np.save(path := tmp_path / "a.npy", cells)
+    else:
+        pd.DataFrame(cells).to_csv(path := tmp_path / "a.csv", index=False, header=names if form else False)
+    path, _ = rewritten(open_signal(path), np.negative)
+    new = np.load(path) if form == ".npy" else np.loadtxt(path, delimiter=",", skiprows=int(bool(form)))
+    np.testing.assert_array_equal(new, np.c_[cells[:, 0], -SPECTRA, cells[:, -1]])

@@ -50,6 +50,12 @@ def test_the_staged_models_take_any_size_and_their_usual_one_changes_nothing(nam
     assert (first_stage(depth=3, width=40).layers, first_stage(depth=3, width=40).width) == (3, 40)
 
 
+def test_a_ppo_of_depth_1_is_tried_once_and_a_narrowed_study_keeps_its_family():
+    wide, narrow = (grid(models=[{"name": "ppo", "depth": depths, "width": [8, 9]}]) for depths in ([1, 2], 2))
+    assert [trial.model.label for trial in wide] == ["ppo-depth1", "ppo-depth2-width8", "ppo-depth2-width9"]
+    assert {trial.family for trial in wide + narrow} == {"ppo"}
+
+
 def test_the_options_of_a_noise_are_an_axis_and_exponents_are_numbers(tmp_path):
     (tmp_path / "s.yaml").write_text("noises: {kind: 'a.py:b', options: {share: [1e-2, 0.5]}}")
     assert [noise.options for noise in load_study(tmp_path / "s.yaml").noises] == [{"share": 0.01}, {"share": 0.5}]
@@ -66,6 +72,9 @@ def test_the_options_of_a_noise_are_an_axis_and_exponents_are_numbers(tmp_path):
         ({"models": [{"name": "dae", "options": {"a": 1}}]}, "options apply to your own model or network"),
         ({"training": {"l2": [0, 1]}}, "training.l2: none of the study's models"),
         ({"training": {"epochs": [1, 2]}}, "a run can grow later"),
+        ({"models": [{"name": "ppo", "width": 8}]}, "width has no effect at depth 1"),
+        ({"models": [int]}, "name your model as text"),
+        ({"seed": [0, 1]}, "list `seeds`"),
         ({"seeds": 3}, r"seeds: list them"),
         ({"seeds": [1, 1]}, "seeds: 1 is listed twice"),
         ({"search": "random"}, "or another setting with two values"),

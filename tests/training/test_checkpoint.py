@@ -45,6 +45,7 @@ def test_it_predicts_validates_and_trains_on(tmp_path, settings, monkeypatch):
     again = Denoising.load_from_checkpoint(tmp_path / "on.ckpt")
     (after,) = trainer().test(again, loader, verbose=False)
     assert fitted.global_step == 12 and after["test_loss"] < before["val_loss"]
+    assert again.training and not again.to_filter().model.training
     again.to_filter().save(tmp_path / "on.safetensors")
     error = ppo.load(tmp_path / "on.safetensors", trust_code=True)(noisy) - clean
     assert float(error.square().mean()) == pytest.approx(after["test_mse"], rel=1e-4)

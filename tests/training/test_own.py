@@ -54,7 +54,8 @@ def test_a_lightning_module_is_trained_by_its_own_step_optimiser_and_scheduler(t
 
 
 @pytest.mark.parametrize("name", ["Plateau", "OneCycle", "Manual"])
-def test_the_usual_lightning_habits_work(tmp_path, name):
+def test_the_usual_lightning_habits_work_and_train_on(tmp_path, name):
+    grow(tmp_path, 2, {"batch_size": 8}, models=f"{CODE}:{name}", learning_rates=[])
     record, loaded = learned(grow(tmp_path, 8, {"batch_size": 8}, models=f"{CODE}:{name}", learning_rates=[])[0])
     assert (record.state, record.epoch) == ("finished", 8)
     assert float(loaded.model.network.gain) == pytest.approx(0.25, abs=0.01)

@@ -14,6 +14,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import edfio
 import h5py
 import numpy as np
 import pandas as pd
@@ -58,6 +59,9 @@ READERS: dict[str, Callable[[Path], object]] = {
     "h5": read_hdf5,
     "mat": scipy.io.loadmat,
     "hea": lambda path: import_module("wfdb").rdrecord(str(path.with_suffix(""))),
+    "edf": lambda path: [signal.data for signal in edfio.read_edf(path).signals],
+    "bdf": lambda path: [signal.data for signal in edfio.read_bdf(path).signals],
+    "xlsx": partial(pd.read_excel, engine="calamine"),
     "mseed": lambda path: import_module("obspy").read(path),
 }
 
@@ -85,12 +89,13 @@ def bases(folder: Path, repeats: int) -> None:
 
 def formats(folder: Path, repeats: int) -> None:
     print_header(["2 channels", "read 10,000 samples, s", "read 5 million, s", "its library, s", "write them back, s"])
-    values, options = np.random.default_rng(0).normal(0, 0.1, (2, 5_000_000)).astype(np.float32), ReadOptions(RATE_HZ)
+    drawn, options = np.random.default_rng(0).normal(0, 0.1, (2, 5_000_000)).astype(np.float32), ReadOptions(RATE_HZ)
 
     def read(path: Path) -> np.ndarray:
         return open_signal(path, options).read()
 
     for suffix, library in READERS.items():
+        values = drawn[:, :500_000] if suffix == "xlsx" else drawn  # A sheet ends at a million rows.
         small, large, out = (folder / f"{name}.{suffix}" for name in ("small", "large", "out"))
         write_signal(small, values[:, :10_000], rate_hz=RATE_HZ)
         write_signal(large, values, rate_hz=RATE_HZ)
