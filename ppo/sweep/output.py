@@ -43,8 +43,8 @@ class Output:
 
     def show(self, record: TrialRecord) -> None:
         """The dashboard's Cluster page lists each worker by its process title, up to the first plain space."""
-        figures = f": epoch {record.epoch}, validation {record.validation}" if record.validation else ""
-        setproctitle(f"ray::{record.trial.id}{figures}".replace(" ", "\N{EN SPACE}"))
+        figures = f":\N{EN SPACE}epoch {record.epoch}, validation {record.validation}" if record.validation else ""
+        setproctitle(f"ray::{record.trial.id}{figures}".replace(" ", "\N{NO-BREAK SPACE}"))
         self._relay()
 
     def _relay(self) -> None:
