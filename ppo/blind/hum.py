@@ -7,6 +7,7 @@ and can be averaged over seconds. So the signal around each harmonic stays, wher
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,9 @@ def hum_in(row: np.ndarray, known: np.ndarray, hum: Hum, rate_hz: float) -> np.n
     cover = _in_cells(usable, hop)
 
     def carriers(wander: np.ndarray) -> Iterator[np.ndarray]:
-        carrier = first = np.exp(1j * (step * time + np.interp(time, knots, wander)))
+        turns = (step * time + np.interp(time, knots, wander)) / (2 * np.pi)
+        angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)  # Its sine is then ten times as quick.
+        carrier = first = np.cos(angle) + 1j * np.sin(angle)
         for _ in orders:
             yield carrier
             carrier = carrier * first
@@ -133,7 +136,9 @@ def _weights(measured: np.ndarray, share: np.ndarray) -> np.ndarray:
 
 def _smoothed(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each row under the kernel that best predicts its cells from their further neighbours; or zero, if that does."""
-    guesses = [np.zeros_like(values), *(_local_line(values, weights, width, hole=1) for width in _WIDTHS)]
+    narrow, wide = (_LocalLines(values, weights, widest) for widest in (_WIDTHS[len(_WIDTHS) // 2], _WIDTHS[-1]))
+    fits = ((narrow if 2 * at <= len(_WIDTHS) else wide).at(width, hole=1) for at, width in enumerate(_WIDTHS))
+    guesses = [np.zeros_like(values), *fits]
     choices = np.argmin([(weights * np.abs(values - guess) ** 2).sum(1) for guess in guesses], axis=0)
     result = np.zeros_like(values, dtype=complex)
     for choice in set(choices.tolist()) - {0}:
@@ -142,15 +147,35 @@ def _smoothed(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return result
 
 
-def _local_line(values: np.ndarray, weights: np.ndarray, width: float, hole: int = -1) -> np.ndarray:
-    """Local linear regression along each row, under a Gaussian kernel without the cells within `hole` of its middle."""
-    offsets = np.arange(-int(4 * width), int(4 * width) + 1)
-    kernel = np.exp(-0.5 * (offsets / width) ** 2) * (np.abs(offsets) > hole)
-    cells, size = values.shape[1], 1 << (values.shape[1] + len(offsets)).bit_length()
-    kernels = np.fft.fft([kernel * (offsets / width) ** power for power in range(3)], size)[:, None]
-    weights = weights / weights.max(1, keepdims=True) + 1e-9
-    middle = slice(len(offsets) // 2, len(offsets) // 2 + cells)
-    total, lean, spread = np.fft.ifft(np.fft.fft(weights, size) * kernels)[..., middle].real
-    mean, trend = np.fft.ifft(np.fft.fft(weights * values, size) * kernels[:2])[..., middle]
-    spread = spread + 1e-3 * total
-    return (spread * mean - lean * trend) / (total * spread - lean**2)
+class _LocalLines:
+    """Local linear regression along each row, under Gaussian kernels up to `widest`. The rows are transformed once."""
+
+    def __init__(self, values: np.ndarray, weights: np.ndarray, widest: float) -> None:
+        self.cells = values.shape[1]
+        least = self.cells + min(int(4 * widest), self.cells)
+        step = 1 << max(least.bit_length() - 3, 1)
+        self.size = -(-least // step) * step  # a length that an FFT is quick on
+        weights = weights / weights.max(1, keepdims=True) + 1e-9
+        self.weights, self.values = np.fft.rfft(weights, self.size), np.fft.fft(weights * values, self.size)
+
+    def at(self, width: float, hole: int = -1) -> np.ndarray:
+        """Without the cells within `hole` of the kernel's middle."""
+        kernels = _kernels(width, hole, min(int(4 * width), self.cells - 1), self.size)
+        total, lean, spread = np.fft.irfft(self.weights * kernels[..., : self.size // 2 + 1])[..., : self.cells]
+        mean, trend = np.fft.ifft(self.values * kernels[:2])[..., : self.cells]
+        spread = spread + 1e-3 * total
+        determinant = total * spread - lean**2
+        return mean * (spread / determinant) - trend * (lean / determinant)
+
+
+@lru_cache(maxsize=64)
+def _kernels(width: float, hole: int, reach: int, size: int) -> np.ndarray:
+    """The spectra of a Gaussian times the offset to the powers 0, 1 and 2."""
+    offsets, kernels = np.arange(-reach, reach + 1), np.zeros((3, 1, size))
+    gaussian = np.exp(-0.5 * (offsets / width) ** 2) * (np.abs(offsets) > hole)
+    kernels[:, 0, offsets] = [gaussian * (offsets / width) ** power for power in range(3)]
+    return np.fft.fft(kernels)
+
+
+def _local_line(values: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:
+    return _LocalLines(values, weights, width).at(width)

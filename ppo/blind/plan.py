@@ -103,7 +103,8 @@ class Plan:
     def stream(self, blocks: Blocks) -> Blocks:
         """From and to the recording's blocks (channels, n). Nothing crosses a jump in time."""
         tape, margin = Tape(blocks), self._margin()
-        size = max(-(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID, 4 * margin)
+        share = -(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID
+        size = max(share, 4 * margin, min(4 * share, 12 * margin))  # long enough to repay the margins
         together = max(BLOCK_VALUES // min(size, self.info.samples), 1)
         groups = [self.varying[first : first + together] for first in range(0, len(self.varying) or 1, together)]
 
