@@ -20,7 +20,7 @@ _WHITENING_RANGE = 1e-5
 _MOST_DEVIATIONS = 5.0
 """Gaussian noise is hardly ever larger, so no sample is changed by more."""
 _CELL, _PLAINLY_WEAKER = 512, 0.7
-_MOST_SWING = 15
+_MOST_SWING = 8
 """In standard deviations of the noise."""
 _LEAD_IN, _NOISE_KEPT = 1024, 0.125
 _WHOLE_BAND = 0.9
