@@ -164,7 +164,7 @@ class _Channels(Part):
         step, zero = np.array(self.scales, self.dtype).T[..., None]
         for chunk in self.whole.parsed_chunks():
             signals = chunk.signals
-            block = np.stack([signals[index].digital for index in self.picked]).astype(self.dtype)
+            block = np.stack([signals[index].digital for index in self.picked], dtype=self.dtype, casting="unsafe")
             yield np.add(np.multiply(block, step, out=block), zero, out=block)
 
 

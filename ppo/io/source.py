@@ -111,27 +111,24 @@ class Source(ABC):
         return [path]
 
     def blocks(self, size: int = BLOCK) -> Iterator[np.ndarray]:
-        """Yield (channels, size) arrays, the last one shorter, in physical units, with NaN for a gap."""
-        seen = 0
-        with reading(self.info.path, self.info.format):
-            for block in rechunk(self._cleaned(), size):
-                seen += block.shape[1]
-                yield np.ascontiguousarray(block)
-        if seen != self.info.samples:
-            raise cut_short(self.info.path, f"it holds {seen:,} of {self.info.samples:,} samples")
+        """(channels, size) arrays, the last one shorter, in physical units, with NaN for a gap."""
+        return map(np.ascontiguousarray, rechunk(self._cleaned(), size))
 
     def _cleaned(self) -> Iterator[np.ndarray]:
         """Done on each small chunk, while it is in the processor's cache."""
         position = 0
-        for stored in self._chunks():
-            self.fills.remove(chunk := np.array(stored, dtype=self.dtype, order="C"), position)
-            position += chunk.shape[1]
-            yield chunk
+        with reading(self.info.path, self.info.format):
+            for stored in self._chunks():
+                self.fills.remove(chunk := np.array(stored, dtype=self.dtype, order="C"), position)
+                position += chunk.shape[1]
+                yield chunk
+        if position != self.info.samples:
+            raise cut_short(self.info.path, f"it holds {position:,} of {self.info.samples:,} samples")
 
     def read(self) -> np.ndarray:
         """The whole signal, as (channels, samples)."""
         # Not allocated from `info.samples`: a damaged header may claim any length.
-        return np.concatenate(list(self.blocks()), axis=1)
+        return np.concatenate(list(self._cleaned()), axis=1)
 
 
 class Interleaved(Source):
