@@ -159,6 +159,11 @@ def _rises(column: Column) -> bool:
     return bool((steps > 0).any() and (steps < 0).mean() <= 0.02)
 
 
+def _ticks_each_row(column: Column) -> bool:
+    """Up to its last value: the columns of a slower channel end before the table does."""
+    return bool((_steps(column) != 0).sum() > len(np.trim_zeros(np.isfinite(column.head), "b")) / 2)
+
+
 def _even(column: Column) -> bool:
     if len(_steps(column)) < 2 or not _rises(column):
         return False
@@ -269,7 +274,7 @@ def _time_of(
     if not times:
         return None
     # A clock that ticks more slowly than the rows, as of whole seconds, serves only where there is no other.
-    times = [i for i in times if (_steps(columns[i]) != 0).sum() > len(columns[i].head) / 2] or times
+    times = [i for i in times if _ticks_each_row(columns[i])] or times
 
     def serving(channel: int) -> int:
         nearest = max((i for i in times if i < channel), default=times[0])

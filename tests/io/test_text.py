@@ -188,6 +188,13 @@ def test_a_name_that_is_a_formula_stays_text(tmp_path):
     assert rewritten(opened(tmp_path / "a.npz"), suffix=".csv")[0].read_text().startswith("'=1+1\n")
 
 
+def test_a_slower_channel_that_ends_early_keeps_its_own_clock(tmp_path):
+    fast, slow = noise(2, 500)
+    rows = [f"{i},{fast[i]}" + (f",{5 * i},{slow[i]}" if i < 100 else ",,") for i in range(500)]
+    (tmp_path / "a.csv").write_text("\n".join(["time (ms),fast,slow time (ms),slow", *rows, ""]))
+    assert [opened(tmp_path / "a.csv", columns=[name]).info.rate_hz for name in ("fast", "slow")] == [1000, 200]
+
+
 def test_a_long_table_is_read_in_pieces(tmp_path):
     x = noise(2, 100_000)
     write_signal(tmp_path / "a.csv", x, 360)
