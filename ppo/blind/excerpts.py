@@ -3,7 +3,7 @@
 import numpy as np
 
 PIECES, PIECE = 16, 2**15
-MOST_VALUES = 2**22
+MOST_VALUES = 2**21
 """Over all channels, unless each would then get less than `_LEAST`."""
 _LEAST = 2**11
 

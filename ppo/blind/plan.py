@@ -105,7 +105,9 @@ class Plan:
         tape, margin = Tape(blocks), self._margin()
         share = -(-BLOCK_VALUES // len(self.info.channels) // _GRID) * _GRID
         size = max(share, 4 * margin, min(4 * share, 12 * margin))  # long enough to repay the margins
-        together = max(BLOCK_VALUES // min(size, self.info.samples), 1)
+        # The blocks of many channels are large already, which leaves less memory for a task.
+        task_values = BLOCK_VALUES // (4 if len(self.info.channels) > 8 else 1)
+        together = max(task_values // min(size, self.info.samples), 1)
         groups = [self.varying[first : first + together] for first in range(0, len(self.varying) or 1, together)]
 
         def tasks() -> Iterator[_Task]:
