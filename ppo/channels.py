@@ -35,8 +35,24 @@ def matched(wanted: Sequence[str], given: Sequence[str], whose: str) -> list[int
             return [place[name] for name in ours]
         if all(place.get(name, index) == index for index, name in enumerate(ours)):
             return list(range(len(ours)))
+    raise _mismatch(wanted, given, whose)
+
+
+def among(wanted: Sequence[str], given: Sequence[str], whose: str) -> list[int]:
+    """For each given channel, its position among the wanted ones, of which some may be missing.
+
+    >>> among(["I", "II", "V1"], ["v1", "i"], "")
+    [2, 0]
+    """
+    ours, theirs = (distinct([_bare(name) for name in names]) for names in (wanted, given))
+    if not set(theirs) <= set(ours):
+        raise _mismatch(wanted, given, whose)
+    return [ours.index(name) for name in theirs]
+
+
+def _mismatch(wanted: Sequence[str], given: Sequence[str], whose: str) -> PpoError:
     sides = " against ".join(", ".join(names[:12]) + ", ..." * (len(names) > 12) for names in (wanted, given))
-    raise PpoError(f"{whose} do not match ({sides}): name them alike, or pick them with --columns")
+    return PpoError(f"{whose} do not match ({sides}): name them alike, or pick them with --columns")
 
 
 def _bare(name: str) -> str:

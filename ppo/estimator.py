@@ -19,7 +19,7 @@ from ppo.inference import arrays
 from ppo.inference.filter import check_strength
 from ppo.plugins import is_plugin
 from ppo.scores import mean_snr_db
-from ppo.study import Study, build_model, parse_study
+from ppo.study import Study, build_model, channels_for, parse_study
 from ppo.study.noise import NOISES, NOISES_AT_AN_SNR
 from ppo.training.budget import minutes_for
 from ppo.training.fit import fit, seeded
@@ -36,6 +36,9 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         plugin. "noisy-only" if the rows are already noisy and there are no clean ones.
     snr : In decibels, one number or a range. Ignored for noises that have their own level.
     model : "default", "fast", or any other model of a study.
+    start : The filter that the default model starts from: "ecg", "speech", "general" or a path. With "auto" it is a
+        shipped filter where validation favours one, and with None there is none.
+    channels : For X of (recordings, channels, time): "joint" or "apart". With None, validation chooses.
     epochs, minutes : Training ends at whichever comes first. With neither, the time follows the size of the data, from
         10 seconds to 2 minutes. Only a fit by `epochs` repeats exactly.
     rate : In hertz. Needed for hum and recorded noise; stored with the filter.
@@ -46,7 +49,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     filter_ : The fitted `Filter`.
-    notes_ : What the fit left out of the data, and whether the filter removes a recording's offset.
+    notes_ : What the fit left out of the data, where it started, and what the filter does to offsets and channels.
 
     Examples
     --------
@@ -66,6 +69,8 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         snr: float | tuple[float, float] = (0, 10),
         *,
         model: str = "default",
+        start: str | Path | None = "auto",
+        channels: str | None = None,
         epochs: int | None = None,
         minutes: float | None = None,
         rate: float | None = None,
@@ -76,6 +81,8 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.noise = noise
         self.snr = snr
         self.model = model
+        self.start = start
+        self.channels = channels
         self.epochs = epochs
         self.minutes = minutes
         self.rate = rate
@@ -104,11 +111,11 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise PpoError("a Denoiser takes one value for each of its model's settings: to sweep them, use a study")
         trial, dataset = study.grid()[0], in_memory([signal], study.data, study.seed)
         with seeded(study.seed):
-            model = build_model(trial.model, dataset.window, "level")
+            model = build_model(trial.model, dataset.window, "level", dataset.channels, study.data.channels == "auto")
         training: dict[str, Any] = dict(study.training_of(trial), learning_rate=trial.learning_rate, seed=study.seed)
-        self.filter_ = fit(model, dataset, objective_for(study.noises[0]), **training)
+        self.filter_ = fit(model, dataset, objective_for(study.noises[0]), start=trial.model.start, **training)
         self.filter_.provenance |= {"trial": trial.model_dump(mode="json"), "study": study.model_dump(mode="json")}
-        self.notes_ = [*dataset.summary.notes, *filter(None, [self.filter_.model.normalisation.note])]
+        self.notes_ = [*dataset.summary.notes, *self.filter_.notes]
         for note in notes_on_clean_data(dataset) if study.noises[0].has_clean else ():
             self.notes_.append(note)
             warn(note)
@@ -121,9 +128,8 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Denoise each row, of any length. The result has the shape and the units of X."""
         check_is_fitted(self)
-        result = self.filter_(
-            X, strength=self.strength, axis=-1 if np.shape(X)[-1:] == (self.n_features_in_,) else None
-        )
+        axis = -1 if np.shape(X)[-1:] == (self.n_features_in_,) else None
+        result = self.filter_(X, strength=self.strength, axis=axis, relations=np.ndim(X) > 2)
         return np.asarray(result) if isinstance(result, list) else result
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -195,13 +201,17 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _study(self, noise: dict[str, Any], samples: int) -> Study:
         minutes = minutes_for(samples) if self.epochs is None and self.minutes is None else self.minutes
+        model = self.model if isinstance(self.model, dict) else {"name": self.model}
+        if self.start != "auto" and (self.start or model == {"name": "default"}):
+            model = model | {"from": str(self.start or "none")}
+        channels = channels_for(self.channels, model.get("name", "default"), noise["kind"] == "noisy-only")
         return parse_study(
             {
                 "name": "denoiser",
                 "seed": self.seed,
-                "data": {"rate_hz": self.rate, "window": self.window},
+                "data": {"rate_hz": self.rate, "window": self.window, "channels": channels},
                 "noises": [noise],
-                "models": [self.model],
+                "models": [model],
                 "baselines": False,
                 "training": {"epochs": self.epochs, "minutes": minutes},
             }

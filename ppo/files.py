@@ -1,42 +1,29 @@
-"""Denoise a file into another, block by block. It is read twice: first to measure it."""
+"""Denoise a file into another, block by block."""
 
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ppo.atomic import atomic, remove_partials
-from ppo.blind.account import Account, Work, account
-from ppo.blind.plan import Plan
-from ppo.blind.request import Request
-from ppo.blind.survey import Survey, block_length, blocks_of
-from ppo.channels import matched
-from ppo.errors import PpoError, listed
-from ppo.inference.blocks import Blocks, Tape, forked
+from ppo.blind.account import Account, account
+from ppo.blind.survey import Survey, blocks_of
+from ppo.errors import PpoError
+from ppo.inference.blocks import Tape, forked
 from ppo.inference.destinations import Job
-from ppo.inference.filter import Filter
-from ppo.inference.gaps import without_padding
+from ppo.inference.guesswork import Stretches
+from ppo.inference.relations import find_relations
 from ppo.io import ReadOptions, Source, open_parts, same_rate, write_parts
 from ppo.io.spool import Spool, spooled
-from ppo.plot import Mask, Sketch
+from ppo.methods import Method, OnProgress
+from ppo.plot import Sketch
 
-OnProgress = Callable[[float], object]
-
-
-class Method(NamedTuple):
-    """A way to denoise one recording, once that has been surveyed."""
-
-    source: Source
-    survey: Survey
-    stream: Callable[[Blocks], Blocks]
-    mask: Mask | None
-    work: Work
+_Change = tuple[Source, Iterator[np.ndarray]]
 
 
 def open_input(job: Job, options: ReadOptions) -> list[Source]:
@@ -48,80 +35,44 @@ def open_input(job: Job, options: ReadOptions) -> list[Source]:
     return parts
 
 
-def methods_for(parts: list[Source], method_for: Callable[[Source], Method]) -> list[Method]:
-    """A part that cannot be treated so, as a slow channel cannot have hum, stays as it is, with a note."""
-    methods, refusals = [], []
-    for part in parts:
-        try:
-            methods.append(method_for(part))
-        except PpoError as refusal:
-            refusals.append((part, refusal))
-    if not methods:
-        raise refusals[0][1]
-    methods[0].work.notes.extend(f"kept as it is: {listed(part.info.channels)}, since {why}" for part, why in refusals)
-    return methods
-
-
-def untrained(request: Request, network: Filter, strength: float, on_adapting: OnProgress, source: Source) -> Method:
-    """Remove what the request names, with a network that works in units of the noise."""
-    survey = Survey.of(source, request.span_in(source.info)).read(blocks_of(source))
-    plan = Plan(request, survey, network, strength)
-    if request.minutes and strength:
-        plan.adapt(on_adapting)
-    return Method(source, survey, plan.stream, None, plan.work)
-
-
-def trained(filter_: Filter, strength: float, resample: bool, source: Source) -> Method:
-    """Apply a filter that was trained for this kind of signal and noise."""
-    info, trained_hz, survey = source.info, filter_.rate_hz, Survey.of(source)
-    if trained_hz and not info.rate_hz:
-        raise PpoError(f"{info.path} states no rate: give it with --rate (the filter's is {trained_hz:.9g} Hz)")
-    ratio = filter_.rate_ratio(info.rate_hz, resample and info.rate_hz is not None)
-    size = block_length(len(info.channels))
-    blocks = without_padding(map(torch.from_numpy, survey.watch(blocks_of(source))), size)
-    level = filter_.model.normalisation.measure(blocks)
-    notes = [note] if strength and (note := filter_.model.normalisation.note) else []
-    if trained_hz and ratio < 1 and strength:
-        notes.append(f"the filter works at {trained_hz:.9g} Hz, so all above {trained_hz / 2:.9g} Hz is removed")
-    joint = filter_.model.channels
-    order = matched(joint, info.channels, f"the filter's channels and those of {info.path}") if joint else []
-
-    def filtered(blocks: Blocks) -> Blocks:
-        blocks, own = ((block[order] for block in blocks), level.of_channels(order)) if joint else (blocks, level)
-        results = filter_.stream(blocks, info.samples, own, ratio=ratio, strength=strength, breaks=info.breaks)
-        return (block[np.argsort(order)] for block in results) if joint else results
-
-    def stream(blocks: Blocks) -> Blocks:
-        originals, copies = forked(blocks, 2)
-        tape, kept = Tape(originals), list(survey.not_signals)
-        for after in filtered(without_padding(copies, size)):
-            before = tape.take(after.shape[1])
-            after[kept] = before[kept]
-            yield after.where(after.isfinite(), before) if level.gaps else after
-
-    def weights(channel: int, excerpt: Tensor) -> Tensor | None:
-        return filter_.weights_at(excerpt, level.of_channels([channel]), ratio)
-
-    # A joint filter's mask depends on the other channels, which a sketch does not keep.
-    return Method(source, survey, stream, None if joint else Mask(filter_, ratio, weights), Work(notes))
-
-
 class _Result:
     """Of one part. Its blocks are made as they are asked for."""
 
     def __init__(self, method: Method, plots: bool) -> None:
         self.method, self.survey = method, Survey(method.source.info)
         self.sketch = Sketch(method.survey, method.mask) if plots else None
+        self.noise_alone: dict[int, Stretches] = {}
 
     def blocks(self, strength: float, on_block: Callable[[int], object]) -> Iterator[np.ndarray]:
         originals, copies = forked(map(torch.from_numpy, blocks_of(self.method.source)), 2)
         results = Tape(self.method.stream(copies) if strength else copies)
+        pieces, apart = self.method.survey.excerpts.pieces, self.method.source.rows_are_signals or not strength
+        relations = None if apart else find_relations(pieces.reshape(len(pieces), -1), self.method.changed)
         for before in originals:
-            after = results.take(before.shape[1]).numpy()
+            result = results.take(before.shape[1])
+            after = (relations.restored(before, result, self.method.offset_gain) if relations else result).numpy()
             if self.sketch:
                 self.sketch.add(before.numpy(), after)
             on_block(after.size)
             yield from self.survey.watch([after])
+
+    def errors(self, output: Spool, of_all: bool) -> Iterator[np.ndarray]:
+        """The error band of the channels that were altered, or only of the one drawn. The others get zeros."""
+        source, guesser = self.method.source, self.method.guesser
+        rows = [row for row in self.method.changed if of_all or (self.sketch and row == self.sketch.channel)]
+        if not (guesser and rows):
+            yield from (block * 0 for block in blocks_of(source) if of_all)
+            return
+        self.noise_alone = {row: Stretches() for row in rows}
+        pairs = (torch.from_numpy(np.stack([one[rows] for one in pair])) for pair in _side_by_side(source, output))
+        for error, alone in guesser.stream(pairs, source.info.samples):
+            block = np.zeros((len(source.info.channels), error.shape[1]), error.numpy().dtype)
+            block[rows] = error.numpy()
+            for row, marks in zip(rows, alone.numpy(), strict=True):
+                self.noise_alone[row].add(marks)
+            if self.sketch and self.sketch.channel in rows:
+                self.sketch.add_error(block[self.sketch.channel], self.noise_alone[self.sketch.channel])
+            yield block
 
 
 def denoise_file(
@@ -138,7 +89,7 @@ def denoise_file(
 
     with ExitStack() as stack:
         outputs = [result.blocks(strength, on_block) for result in results]
-        if job.residual or job.plot:
+        if job.residual or job.plot or job.error:
             spools = [
                 stack.enter_context(spooled(job.output, *pair))
                 for pair in zip(outputs, (one.dtype for one in sources), strict=True)
@@ -153,8 +104,13 @@ def denoise_file(
         else:
             written += write_parts(job.output, list(zip(sources, outputs, strict=True)))
         if job.residual:
-            removed = _residual(list(zip(sources, spools, strict=True)), job.residual, options)
-            written += [f"residual: {note}" for note in write_parts(job.residual, removed)]
+            removed = [(source, _removed(source, spool)) for source, spool in zip(sources, spools, strict=True)]
+            written += [f"residual: {note}" for note in _write_beside(removed, job.residual, options)]
+        if job.error:
+            errors = [(one.method.source, one.errors(spool, True)) for one, spool in zip(results, spools, strict=True)]
+            written += [f"error: {note}" for note in _write_beside(errors, job.error, options)]
+        elif job.plot:
+            deque(results[0].errors(spools[0], False), maxlen=0)
     if results[0].sketch and job.plot:
         remove_partials(job.plot.parent, of=job.plot)
         results[0].sketch.draw(job.plot, results[0].survey)
@@ -166,15 +122,21 @@ def denoise_file(
         notes = [note for note in (*source.notes(), *jumps, *work.notes, *written) if note not in told]
         told.update(notes)
         accounts.append(account(result.method.survey, result.survey, replace(work, notes=notes)))
+        for row, stretches in result.noise_alone.items():
+            if spans := stretches.spans(source.info.rate_hz):
+                accounts[-1].noise_alone[source.info.channels[row]] = spans
     return accounts
 
 
-def _residual(
-    results: list[tuple[Source, Spool]], path: Path, options: ReadOptions
-) -> list[tuple[Source, Iterator[np.ndarray]]]:
-    """What was removed. In the input's own format, the channels that were left out are there too, and get zeros."""
-    own, info = [(source, _removed(source, spool)) for source, spool in results], results[0][0].info
-    if path.suffix.lower() != info.path.suffix.lower() or results[0][0].rows_are_signals:
+def _write_beside(own: list[_Change], path: Path, options: ReadOptions) -> list[str]:
+    """Write the residual or the error. Returns notes."""
+    return write_parts(path, _with_the_rest(own, path, options))
+
+
+def _with_the_rest(own: list[_Change], path: Path, options: ReadOptions) -> list[_Change]:
+    """In the input's own format, the channels that were left out are there too, and get zeros."""
+    info = own[0][0].info
+    if path.suffix.lower() != info.path.suffix.lower() or own[0][0].rows_are_signals:
         return own
     try:
         parts = open_parts(info.path, replace(options, columns=None))
@@ -192,7 +154,7 @@ def _residual(
     return own if left else changes
 
 
-def _among_zeros(part: Source, some: tuple[Source, Iterator[np.ndarray]] | None) -> Iterator[np.ndarray]:
+def _among_zeros(part: Source, some: _Change | None) -> Iterator[np.ndarray]:
     rows = [part.info.channels.index(name) for name in some[0].info.channels] if some else []
     tape = Tape(map(torch.from_numpy, some[1] if some else ()))
     for block in blocks_of(part):
@@ -203,6 +165,10 @@ def _among_zeros(part: Source, some: tuple[Source, Iterator[np.ndarray]] | None)
 
 
 def _removed(source: Source, result: Spool) -> Iterator[np.ndarray]:
+    return (before - after for before, after in _side_by_side(source, result))
+
+
+def _side_by_side(source: Source, result: Spool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     done = 0
     for block in blocks_of(source):
-        yield block - result.take(done, done := done + block.shape[1])
+        yield block, result.take(done, done := done + block.shape[1])

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from ppo.atomic import atomic
 from ppo.blind.excerpts import centred
 from ppo.blind.survey import Survey
 from ppo.inference.filter import Filter
+from ppo.inference.guesswork import Stretches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +22,8 @@ COLUMNS = 2000
 EXCERPT = 2**16
 CLOSE_UP = 1000
 COLOURS = {"before": "#b0b0b0", "after": "#0b5cad"}
+_BAND: dict[str, Any] = {"color": "#5aa9f0", "alpha": 0.6, "linewidth": 0, "zorder": 2}
+_ALONE: dict[str, Any] = {"color": "#e69f00", "alpha": 0.25, "linewidth": 0}
 
 
 class Mask(NamedTuple):
@@ -42,17 +45,29 @@ class Sketch:
         self.low, self.high = np.full((2, 2, self.columns), np.nan)
         self.excerpt = np.empty((2, min(int(EXCERPT / max(ratio, 1)), info.samples)))
         self.start = (info.samples - self.excerpt.shape[1]) // 2
-        self.done = 0
+        self.done = self.errors_done = 0
+        self.errors, self.widest = np.zeros(self.excerpt.shape[1]), np.zeros(self.columns)
+        """The error band's half width in the excerpt, and its greatest in each column."""
+        self.noise_alone: Stretches | None = None
 
     def add(self, before: np.ndarray, after: np.ndarray) -> None:
         both = np.stack([before[self.channel], after[self.channel]])
-        places = self.done + np.arange(both.shape[1])
-        columns, firsts = np.unique(places * self.columns // self.info.samples, return_index=True)
+        columns, firsts = self._place(both, self.done, self.excerpt)
         self.low[:, columns] = np.fmin(self.low[:, columns], np.fmin.reduceat(both, firsts, axis=1))
         self.high[:, columns] = np.fmax(self.high[:, columns], np.fmax.reduceat(both, firsts, axis=1))
-        inside = (places >= self.start) & (places < self.start + self.excerpt.shape[1])
-        self.excerpt[:, places[inside] - self.start] = both[:, inside]
         self.done += both.shape[1]
+
+    def add_error(self, error: np.ndarray, noise_alone: Stretches) -> None:
+        columns, firsts = self._place(error, self.errors_done, self.errors)
+        self.widest[columns] = np.fmax(self.widest[columns], np.fmax.reduceat(error, firsts))
+        self.errors_done, self.noise_alone = self.errors_done + len(error), noise_alone
+
+    def _place(self, block: np.ndarray, done: int, excerpt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Copy the block's part of the excerpt. Returns the columns that it falls in, and where each begins."""
+        places = done + np.arange(block.shape[-1])
+        inside = (places >= self.start) & (places < self.start + excerpt.shape[-1])
+        excerpt[..., places[inside] - self.start] = block[..., inside]
+        return np.unique(places * self.columns // self.info.samples, return_index=True)
 
     def draw(self, path: Path, output: Survey) -> None:
         from matplotlib.figure import Figure
@@ -77,11 +92,25 @@ class Sketch:
         near = np.arange(length) + np.clip(peak - length // 2, 0, self.excerpt.shape[1] - length)
         times = np.repeat(np.arange(self.columns), 2) * (self.info.samples / self.columns / rate)
         for side, (label, colour) in enumerate(COLOURS.items()):
-            whole.plot(times, np.stack([self.low[side], self.high[side]], 1).ravel(), colour, lw=0.7, label=label)
-            close.plot((self.start + near) / rate, self.excerpt[side, near], colour, lw=1)
+            whole.plot(
+                times,
+                np.stack([self.low[side], self.high[side]], 1).ravel(),
+                colour,
+                lw=0.7,
+                label=label,
+                zorder=1 + 2 * side,
+            )
+            close.plot((self.start + near) / rate, self.excerpt[side, near], colour, lw=1, zorder=1 + 2 * side)
+        if self.noise_alone:
+            low, high = self.low[1] - self.widest, self.high[1] + self.widest
+            whole.fill_between(times[::2], low, high, label="90% error band", **_BAND)
+            middle, width = self.excerpt[1, near], self.errors[near]
+            close.fill_between((self.start + near) / rate, middle - width, middle + width, **_BAND)
+            if spans := [(start, stop - start) for start, stop in self.noise_alone.spans(self.info.rate_hz)]:
+                whole.broken_barh(spans, (0, 1), transform=whole.get_xaxis_transform(), label="noise alone", **_ALONE)
         title = f"{self.info.path.name}, {self.info.channels[self.channel]}".encode(errors="replace").decode()
         whole.set_title(title, parse_math=False)
-        whole.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+        whole.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
         close.set_title("Close-up")
         for panel in (whole, close):
             panel.set_ylabel(self.info.units[self.channel], parse_math=False)

@@ -5,8 +5,10 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 
-FILTERS = {"general": _PACKAGE / "filters" / "general.safetensors"}
+FILTERS = {name: _PACKAGE / "filters" / f"{name}.safetensors" for name in ("general", "ecg", "speech")}
 """By the names that `ppo.load` and `--filter` take."""
+USUAL_RATES_HZ = {FILTERS["ecg"]: (100, 20_000), FILTERS["speech"]: (8_000, 384_000)}
+CARDS = _PACKAGE / "filters" / "cards.yaml"
 STUDIES = _ROOT / "workflows" / "studies"
 SLURM = _ROOT / "slurm"
 MANIFESTS = _ROOT / "data_manifests"

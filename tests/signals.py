@@ -76,3 +76,12 @@ def gated_tones(length):
 
 def snr_db(estimate, clean):
     return 10 * np.log10(np.var(clean) / (np.mean((estimate - clean) ** 2) + 1e-30))
+
+
+def heartbeats(seconds, rate_hz=360, seed=0):
+    """A generated ECG in millivolts: P, Q, R, S and T waves at about 72 beats a minute, without an offset."""
+    time = np.arange(int(seconds * rate_hz)) / rate_hz
+    beats = np.cumsum(np.random.default_rng(seed).normal(0.83, 0.03, int(seconds / 0.7) + 2)) - 0.4
+    waves = (-0.17, 0.025, 0.12), (-0.025, 0.008, -0.12), (0, 0.01, 1.1), (0.028, 0.009, -0.25), (0.27, 0.05, 0.3)
+    ecg = sum(height * np.exp(-0.5 * ((time[:, None] - beats - at) / width) ** 2).sum(1) for at, width, height in waves)
+    return ecg - ecg.mean()

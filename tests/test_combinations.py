@@ -88,7 +88,10 @@ def study_of(folder, case):
             "bases": case["basis"] if registry.MODELS[case["model"]].takes_basis else "fourier",
             "score": case["score"],
             "baselines": False,
-            "training": {"epochs": 1, "batch_size": 4 if case["model"] in ("default", "fast") else 64},
+            "training": {
+                "epochs": 1,
+                "batch_size": 4 if registry.MODELS[case["model"]].family == "default, fast" else 64,
+            },
         }
     )
 

@@ -14,6 +14,7 @@ from ppo.errors import listed
 _BAND_EDGES = (0, 1 / 512, 1 / 128, 1 / 32, 1 / 8, 1 / 2)
 """In cycles a sample: two octaves each."""
 _UNLIKE_DB, _LEAST_SHARE = 8, 0.01
+_MOST_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Account:
     unchanged: dict[str, list[str]] = field(default_factory=dict)
     """By reason, the channels from which no broadband noise was removed."""
     notes: list[str] = field(default_factory=list)
+    noise_alone: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    """By channel, the stretches where the filter found next to no signal, if its error was estimated."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -81,6 +84,13 @@ class Account:
         label = "No hiss removed" if others_went else "Kept as it was"
         rows += [(label, f"{listed(names)}: {why}") for why, names in self.unchanged.items()]
         rows += [("Left", f"{seen.description}: {seen.advice}") for seen in self.left]
+        unit = " s" if self.frequency_unit == "Hz" else ""
+        for name, spans in list(self.noise_alone.items())[:_MOST_CHANNELS]:
+            rows.append(
+                (f"Noise alone in {name}", listed([f"{start:.6g} to {stop:.6g}{unit}" for start, stop in spans]))
+            )
+        if (more := len(self.noise_alone) - _MOST_CHANNELS) > 0:
+            rows.append(("Noise alone", f"also in {more} more channels, which --json lists"))
         return [f"{label}: {text}" for label, text in [*rows, *(("Note", note) for note in self.notes)]]
 
 

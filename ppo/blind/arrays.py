@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ppo.blind.account import account
+from ppo.blind.account import Account, account
 from ppo.blind.plan import Plan
 from ppo.blind.request import Request, Span
 from ppo.blind.survey import Survey
@@ -16,6 +16,7 @@ from ppo.inference.blocks import joined
 from ppo.inference.filter import check_strength
 from ppo.inference.model_file import general
 from ppo.inference.recordings import applied, is_recording
+from ppo.inference.relations import with_relations_kept
 from ppo.io import ReadOptions, SignalInfo
 
 
@@ -34,7 +35,8 @@ def denoise(
 ) -> Any:
     """Denoise recordings with no training. Returns the same kind of container, in the same shape and units.
 
-    Each row is measured and filtered by itself. A logged warning says how many are returned unchanged, and why.
+    Each row is measured and filtered by itself, and exact relations between rows, such as an average reference, are
+    then restored. A logged warning says how many rows are returned unchanged, and why.
 
     Parameters
     ----------
@@ -61,30 +63,20 @@ def denoise(
     """
     request, rate_hz = Request.of(remove, noise_span, noise_clip, minutes, seed), ReadOptions(rate).rate_hz
     check_strength(strength)
-    if is_recording(signal):
-        accounts = []
+    accounts = []
 
-        def on_rows(rows: Any, rate_hz: float) -> Any:
-            options: dict[str, Any] = {
-                "noise_span": noise_span,
-                "noise_clip": noise_clip,
-                "minutes": minutes,
-                "seed": seed,
-            }
-            result = denoise(
-                rows,
-                rate_hz,
-                remove=request.remove,
-                strength=strength,
-                axis=-1,
-                return_account=return_account,
-                **options,
-            )
-            accounts.append(result[1] if return_account else None)
-            return result[0] if return_account else result
+    def on_rows(rows: Any, rate_hz: float | None, axis: int | None = -1) -> Any:
+        output, told = _on_an_array(rows, rate_hz, axis, request, strength, return_account)
+        accounts.append(told)
+        return output
 
-        output = applied(signal, on_rows, rate, axis, None)
-        return (output, accounts[0] if len(accounts) == 1 else accounts) if return_account else output
+    output = applied(signal, on_rows, rate, axis, None) if is_recording(signal) else on_rows(signal, rate_hz, axis)
+    return (output, accounts[0] if len(accounts) == 1 else accounts) if return_account else output
+
+
+def _on_an_array(
+    signal: Any, rate_hz: float | None, axis: int | None, request: Request, strength: float, accounts: bool
+) -> tuple[Any, Account | None]:
     tensor = arrays.as_tensor(signal)
     axis = arrays.time_axis(signal, tensor.shape, axis, None)
     moved = arrays.floating(tensor).detach().movedim(axis, -1)
@@ -93,14 +85,15 @@ def denoise(
     names = tuple(f"row {number}" for number in range(len(rows)))
     info = SignalInfo(Path("the signal"), "array", rate_hz, rows.shape[1], names, ("",) * len(rows))
     plan = Plan(request, Survey(info, request.span_in(info)).read([rows.numpy()]), general(), strength)
-    if minutes:
+    if request.minutes:
         plan.adapt(lambda share: None)
     result = joined(list(plan.stream(iter([rows]))))
+    result = with_relations_kept(rows.reshape(moved.shape), result.reshape(moved.shape), 1).reshape(rows.shape)
     output = arrays.like(signal, result.where(given.isfinite(), given).to(moved).reshape(moved.shape).movedim(-1, axis))
-    if return_account:
+    if accounts:
         return output, account(plan.survey, Survey(info).read([result.numpy()]), plan.work)
     for why in dict.fromkeys(plan.reasons.values()):
         warn(f"no broadband noise is removed from {list(plan.reasons.values()).count(why)} of {len(rows)} rows: {why}")
     for note in plan.notes:
         warn(note)
-    return output
+    return output, None

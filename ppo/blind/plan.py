@@ -73,6 +73,11 @@ class Plan:
     def work(self) -> Work:
         return Work(self.notes, self.request.remove, self.targets, self.reasons)
 
+    @property
+    def changed(self) -> list[int]:
+        """The channels that something is removed from."""
+        return self.varying if self.hum or self.request.remove & {"drift", "clicks"} else list(self.noises)
+
     def adapt(self, on_progress: Callable[[float], object]) -> None:
         """Train the network further on this recording, for the minutes asked."""
         from ppo.blind.adaptation import adapted

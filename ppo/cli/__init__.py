@@ -17,6 +17,7 @@ COMMANDS = (
     "inspect",
     "train",
     "denoise",
+    "filters",
     "prepare",
     "sweep",
     "submit",

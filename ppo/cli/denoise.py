@@ -31,14 +31,19 @@ def denoise(
         Path | None, typer.Option(help="A recording of the noise alone, at the same gain. Implies steady.")
     ] = None,
     model: Annotated[
-        str, typer.Option("--filter", metavar="FILTER", help="general, or a trained model's file or run folder.")
+        str, typer.Option("--filter", metavar="FILTER", help="general, ecg, speech, a model file or a run folder.")
     ] = "general",
     rate: Rate = None,
     columns: Columns = None,
     axis: Axis = None,
     strength: Annotated[float, typer.Option(metavar="0..1", help="0 returns the input.")] = 1.0,
     residual: Annotated[str | None, typer.Option(metavar="PATH", help="Also write what was removed.")] = None,
-    plot: Annotated[str | None, typer.Option(metavar="PATH", help="Draw the signal and its spectrum.")] = None,
+    error_band: Annotated[
+        str | None, typer.Option("--error", metavar="PATH", help="Also write the half width of the 90% error band.")
+    ] = None,
+    plot: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Draw the signal, its error band and its spectrum.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the account as JSON; a list for a folder.")] = False,
     resample: Annotated[bool, typer.Option("--resample", help="Go to a trained filter's rate and back.")] = False,
     trust_code: TrustCode = False,
@@ -53,9 +58,9 @@ def denoise(
     request = Request.of(remove and ",".join(remove), noise_span, noise_clip, minutes, seed)
     options = ReadOptions(rate_hz=rate, columns=[columns] if columns else None, axis=axis)
     also_read = [FILTERS.get(model, Path(model)), *(find_signals(noise_clip) if noise_clip else [])]
-    jobs = plan(source, output, residual, plot, also_read)
+    jobs = plan(source, output, residual, plot, error_band, also_read)
 
-    from ppo import files
+    from ppo import files, methods
     from ppo.inference.filter import check_strength
     from ppo.inference.model_file import load
 
@@ -67,17 +72,19 @@ def denoise(
             "--remove, --noise-span, --noise-clip and --minutes need no trained filter: leave them out, or leave out "
             "--filter. To use both, denoise in two steps"
         )
+    if error_band and filter_.own_error_band() and (strength != 1 or request.remove != {"hiss"}):
+        raise PpoError("--error is known only at full --strength and, without a trained filter, only for hiss alone")
     reports: list[dict[str, Any]] = []
     for number, job in enumerate(jobs, 1):
         label = f"{number}/{len(jobs)} {job.input.name}" if len(jobs) > 1 else job.input.name
         try:
             parts = files.open_input(job, options)
             with _bar(f"{'Adapting to' if minutes else 'Measuring'} {label}") as show:
-                untrained = partial(files.untrained, request, filter_, strength, show)
-                trained = partial(files.trained, filter_, strength, resample)
-                methods = files.methods_for(parts, untrained if is_general else trained)
+                untrained = partial(methods.untrained, request, filter_, strength, show)
+                trained = partial(methods.trained, filter_, strength, resample)
+                chosen = methods.methods_for(parts, untrained if is_general else trained)
             with _bar(f"Denoising {label}") as show:
-                accounts = files.denoise_file(methods, job, options, strength, show)
+                accounts = files.denoise_file(chosen, job, options, strength, show)
         except (PpoError, OSError) as error:
             message = str(error) if str(job.input) in str(error) else f"{job.input}: {error}"
             if not source.is_dir():
@@ -85,7 +92,7 @@ def denoise(
             print(f"error: {message}", file=sys.stderr)
             reports.append({"input": str(job.input), "error": message})
             continue
-        infos = [method.source.info for method in methods]
+        infos = [method.source.info for method in chosen]
         first, *others = (
             {"channels": info.channels, "rate_hz": info.rate_hz} | account.as_dict()
             for info, account in zip(infos, accounts, strict=True)

@@ -26,6 +26,15 @@ def train(
     model: Annotated[
         str, typer.Option(help="default, fast, ppo1-3, dae1-3, po, a baseline, or FILE.py:CLASS.")
     ] = "default",
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="FILTER", help="Start from this filter, or from `none`. [default: by validation]"
+        ),
+    ] = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="joint|apart", help="How channels are filtered. [default: by validation]")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
     minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {TRAIN_MINUTES}]")] = None,
     rate: WorkingRate = None,
@@ -39,23 +48,24 @@ def train(
 ) -> None:
     """Train one filter on your recordings, and compare it with tuned classical filters."""
     from ppo.plugins import is_plugin
-    from ppo.study import parse_study
+    from ppo.study import channels_for, parse_study
 
     reading = {"rate_hz": rate, "columns": column_names(columns), "axis": axis, "highpass_hz": highpass}
+    model = model if is_plugin(model) else model.lower()
     study = parse_study(
         {
             "name": "train",
             "seed": seed,
-            "data": reading | {"window": window},
+            "data": reading | {"window": window, "channels": channels_for(channels, model, noisy_only)},
             "noises": [noise_spec(noise, snr, noisy, noisy_only, noise_clip)],
-            "models": [model if is_plugin(model) else model.lower()],
+            "models": [{"name": model, "from": start}],
             "learning_rates": [] if learning_rate is None else [learning_rate],
             "training": {
                 "epochs": epochs,
                 "minutes": TRAIN_MINUTES if minutes is None and epochs is None else minutes,
                 "device": device,
                 # These two save in milliseconds, so Ctrl-C need lose little.
-                **({"checkpoint_seconds": 5} if model.lower() in ("default", "fast") else {}),
+                **({"checkpoint_seconds": 5} if model in ("default", "fast") else {}),
             },
         }
     )

@@ -9,12 +9,15 @@ from torch import Generator, Tensor
 from ppo.data.batch import Batch
 from ppo.data.noise import uniform
 from ppo.models.base import Pair
+from ppo.models.level import rms
 
 AUGMENTED_SHARE = 0.75
 """Of the batches. The rest keep what augmentation blurs, such as sharp edges and exact frequencies."""
 SPEEDS = (1, 1, 3 / 4, 25 / 32, 27 / 32, 7 / 8, 15 / 16, 63 / 64, 35 / 32, 9 / 8, 5 / 4, 21 / 16)
 """Ratios of small primes, so that the FFT of a crop stays quick."""
 _EQUALISER_SPREAD, _EQUALISER_TERMS, _EQUALISED_SHARE = 0.2, 6, 0.7
+_SILENCED_SHARE, _NARROWED_SHARE = 0.06, 0.12
+_SHARED_SHARE = 0.2
 
 
 def draw_length(length: int, generator: Generator) -> int | None:
@@ -84,3 +87,33 @@ def sometimes_quiet(pair: Pair, generator: Generator, gradually: bool) -> Pair:
     noisy, clean = pair
     chance = uniform(0, 12, (len(noisy), 1, 1), generator).clamp_max(1)
     return clean.lerp(noisy, 1000 ** (chance - 1) if gradually else (chance > 0.4).float()), clean
+
+
+def with_hard_cases(pair: Pair, generator: Generator) -> Pair:
+    """A few crops lose their signal over a stretch or altogether, so that a filter learns not to make one up.
+
+    Others lose their upper band, noise included, as a recording at a lower rate does on its way to the filter's.
+    """
+    noisy, clean = pair
+    length, device = noisy.shape[-1], noisy.device
+    silenced, narrowed, middle, span, edge = uniform(0, 1, (5, len(noisy), 1, 1), generator)
+    distance = (torch.linspace(0, 1, length, device=device) - middle).abs()
+    lost = clean * ((0.15 + span - distance) * 50).clamp(0, 1) * (silenced < _SILENCED_SHARE)
+    both = torch.stack([noisy - lost, clean - lost])
+    response = ((0.125 + 0.25 * edge - torch.fft.rfftfreq(length, device=device)) * 100).clamp(0, 1)
+    ramp = _ramp(both)
+    narrow = torch.fft.irfft(torch.fft.rfft(both - ramp) * response, length) + ramp
+    noisy, clean = narrow.where(narrowed < _NARROWED_SHARE, both)
+    return noisy, clean
+
+
+def sometimes_shared(pair: Pair, generator: Generator) -> Pair:
+    """In some crops the channels share their noise, partly or wholly, as they do hum or a moving reference."""
+    noisy, clean = pair
+    noise = noisy - clean
+    level = rms(noise)
+    chance = uniform(0, 1 / _SHARED_SHARE, (len(noise), 1, 1), generator)
+    angle = (1.25 * (1 - chance)).clamp(0, 1) * (math.pi / 2)
+    common = (noise / level)[:, :1] * level * uniform(-1, 3, level.shape, generator).sign()
+    blend = angle.cos() * noise + angle.sin() * common
+    return clean + blend * (level / rms(blend)), clean

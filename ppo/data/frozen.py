@@ -1,6 +1,6 @@
 """Frozen sets: a split's recordings with their noise drawn once, so that every model is scored on the same pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from ppo.study.fields import slug
 
 MOST_SCORED = {"validation": 2**21, "evaluation": 2**23}
 """Samples in a frozen set. The paper's split is never thinned."""
+_LEAST_THINNED = 4096
 FEWEST_TO_TUNE = 2**15
 """Where nothing is held out, a short recording is noised several times over, to give about this many samples."""
 
@@ -68,6 +69,30 @@ def training_examples(dataset: Dataset, objective: Objective, scaling: Scaling, 
     """About a million samples from all over the training split, noised once."""
     indices = _sample(dataset, "train", BLOCK, BLOCK // 16 if dataset.joins_up(scaling) else 1)
     return list(_drawn(dataset, objective.on(dataset, "train"), indices, scaling, seeds.generator(seed, "examples")))
+
+
+def short_examples(dataset: Dataset, objective: Objective, scaling: Scaling, seed: int, samples: int) -> list[Frozen]:
+    """About so many samples of the training split in many short pieces, so that they meet many noises."""
+    indices = _sample(dataset, "train", samples * max(dataset.window // _LEAST_THINNED, 1), 2 * _LEAST_THINNED)
+    generator = seeds.generator(seed, "short examples")
+    return thinned(_drawn(dataset, objective.on(dataset, "train"), indices, scaling, generator), samples)
+
+
+def thinned(batches: Iterable[Frozen], most_samples: int) -> list[Frozen]:
+    """A like share of every batch: the start of long recordings, or some of many short ones."""
+    batches, parts = list(batches), []
+    share = most_samples / sum(batch.noisy.numel() for batch in batches)
+    for batch in batches:
+        _, channels, whole = batch.noisy.shape
+        by_position = batch.scale.ndim == 1
+        length = whole if by_position else min(max(int(share * whole), _LEAST_THINNED), whole)
+        step = max(round(length / whole / share), 1)
+        names = (
+            np.reshape(column, (-1, channels))[::step].ravel().tolist() for column in (batch.groups, batch.recordings)
+        )
+        units = (side if by_position else side[::step] for side in (batch.center, batch.scale))
+        parts.append(Frozen(batch.noisy[::step, :, :length], batch.clean[::step, :, :length], *names, *units))  # type: ignore[arg-type]
+    return parts
 
 
 def _sample(dataset: Dataset, split: str, most_samples: int, excerpt_samples: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from pytorch_lightning import LightningDataModule
 from torch import Generator, Tensor
 
 from ppo.data import seeds
+from ppo.data.augment import with_hard_cases
 from ppo.data.batch import Batch
 from ppo.data.crops import Crops
 from ppo.data.dataset import Dataset
@@ -64,7 +65,7 @@ class NoisyData(LightningDataModule):
         self._joins_up = dataset.joins_up(self.normalisation.kind)
         lengths = [(run.stop - run.start) * dataset.window for run in self._stretches(self.indices)]
         typical = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
-        self.crop, self.augment = None, recipe.augment
+        self.crop, self.augment, self._hard_cases = None, recipe.augment, recipe.hard_cases
         if recipe.crop:
             roomy = max(2 ** int(np.log2(typical / 1.5)), 16)  # leaves room to vary its place and speed
             self.crop = min(roomy if typical > dataset.window else typical, recipe.crop)
@@ -95,8 +96,9 @@ class NoisyData(LightningDataModule):
             if pool.crops:
                 for done in range(0, self.steps, chunk := min(chunk, 4)):
                     batch = pool.crops.draw(min(chunk, self.steps - done) * self.batch_size, generator)
-                    pair = self.objective.augmented_pair if self.augment else self.objective.pair
-                    noisy, target = self._normalised(pair(batch, generator), batch, generator)
+                    pair = (self.objective.augmented_pair if self.augment else self.objective.pair)(batch, generator)
+                    pair = with_hard_cases(pair, generator) if self._hard_cases else pair
+                    noisy, target = self._normalised(pair, batch, generator)
                     length = self._lengths[done // chunk % len(self._lengths)]
                     yield noisy[..., :length], target[..., :length]
                 return
@@ -112,7 +114,9 @@ class NoisyData(LightningDataModule):
             size = recipe.batch_size or _BATCH_WINDOWS
             return size, -(-self._usable(len(self.indices), size) // size)
         crop_samples = self.crop * self.indices.shape[1]
-        size = recipe.batch_size or max(min(_BATCH_CROP_SAMPLES, 4 * samples) // crop_samples, 2)
+        size = recipe.batch_size or max(
+            min(_BATCH_CROP_SAMPLES, 4 * samples) // crop_samples, 2 if self.indices.shape[1] < 8 else 1
+        )
         # Long enough for validation to cost little, and short enough for it to happen often.
         validated = scored_windows(self.dataset, "validation").size * self.dataset.window
         return size, max(min(max(samples, 8 * validated), 2**24) // (size * crop_samples), 20)

@@ -25,6 +25,8 @@ def continuing(study: Study, data: Data, run: RunFolder) -> Study:
     """The study as an existing run would take it. Raises if its results could not be compared with the run's."""
     if run.record.format_version == 1:  # Its trials were ranked by MSE, and later ones must compare with them.
         study = study.model_copy(update={"score": run.study.score})
+    if study.data.channels == "auto":  # The run has made the choice.
+        study = study.model_copy(update={"data": study.data.model_copy(update={"channels": run.study.data.channels})})
     old, new = (one.model_dump(include=_MAKES_THE_DATA_SET, exclude=_MAY_MOVE) for one in (run.study, study))
     old["noises"], new["noises"] = ([old["noises"], _keys(run.study)], [new["noises"], _keys(study)])
     if changed := [key for key in new if old[key] != new[key]]:

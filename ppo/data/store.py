@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import h5py
+import numpy as np
 
 from ppo.atomic import atomic
 from ppo.data.cleanliness import notes_on_clean_data
@@ -26,6 +27,8 @@ from ppo.settings import Scaling
 from ppo.study import DataSpec, Study
 
 Made = TypeVar("Made")
+MOST_JOINT_BY_DEFAULT = 32
+"""With more channels to an example, training would take too few steps in its time."""
 
 
 def in_memory(
@@ -125,9 +128,21 @@ def _with_windows(
     file.attrs.update(format_version=FORMAT_VERSION, seed=seed, rate_hz=recordings.rate_hz or 0.0)
     writer.windows(recordings)
     writer.levels(writer.splits(recordings.spec, held_out))
-    if recordings.spec.channels == "joint":
+    if recordings.spec.channels == "joint" or (recordings.spec.channels == "auto" and _could_be_joint(Dataset(file))):
         file.attrs["channels"] = Dataset(file).channel_names
     return writer, Dataset(file)
+
+
+def _could_be_joint(dataset: Dataset) -> bool:
+    """Whether all recordings have the same few channels, and taking them together loses next to no window."""
+    names, sources = dataset.channel_names, dataset.sources
+    alike = set(sources["channel"]) == set(names) and (np.bincount(sources["recording"]) == len(names)).all()
+    if not (alike and 1 < len(names) <= MOST_JOINT_BY_DEFAULT) or dataset.split_kind == "windows":
+        return False
+    with suppress(PpoError):
+        joint = dataset.jointly(tuple(names))
+        return all(joint.split(split).size >= 0.9 * dataset.split(split).size for split in SPLITS)
+    return False
 
 
 def _store_scored(writer: Writer, dataset: Dataset, split: str) -> None:

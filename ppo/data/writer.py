@@ -54,10 +54,10 @@ class Writer:
             how, splits = "none", dict.fromkeys(SPLITS, everything)
         elif how == "windows":
             splits = split_windows(len(group), self.seed)
-        elif by_group := split_groups(group, self.seed):
+        elif by_group := split_groups(group, self.seed, spec.held_out):
             splits = by_group
         else:
-            how, splits = "time", split_time(group, self.index["offset"], self.window)
+            how, splits = "time", split_time(group, self.index["offset"], self.window, spec.held_out)
             self.notes.append("Too few or too uneven groups to keep some apart, so each is split by time, with a gap.")
         if not all(map(len, splits.values())):
             raise TooLittleData("too little data to keep some apart for validation and evaluation: add recordings")

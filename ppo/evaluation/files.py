@@ -15,6 +15,7 @@ from ppo.inference import model_file
 from ppo.inference.filter import Filter
 from ppo.models.registry import entry_of
 from ppo.runs.folder import RunFolder
+from ppo.shipped import FILTERS
 from ppo.study import Study
 from ppo.study.fields import short
 
@@ -39,6 +40,8 @@ def evaluate_files(
             try:
                 loaded.rate_ratio(rate_hz)
             except PpoError as error:
+                if loaded.usual_rates_hz:
+                    raise
                 raise PpoError(
                     f"{label} was trained at {loaded.rate_hz:.9g} Hz and {data} is at {rate_hz:.9g} Hz:"
                     f" pass --rate {loaded.rate_hz:.9g} to bring the data to the model's rate"
@@ -79,7 +82,7 @@ def _kind(loaded: Filter) -> dict[str, Any]:
 
 def _files(path: Path, alone: bool) -> list[tuple[str, Path]]:
     if not path.is_dir():
-        return [(str(path), path)]
+        return [(str(path), path if path.exists() else FILTERS.get(str(path), path))]
     run = RunFolder(path)
     one_condition = len(run.study.conditions) == 1
     if not (trials := [record.trial for record in run.chosen()]):

@@ -27,9 +27,9 @@ CLEAN_SAMPLES = 2**18
 TIMINGS = 3
 
 
-def denoised(filter_: Filter, signals: Tensor, batch: Frozen) -> Tensor:
+def denoised(filter_: Filter, signals: Tensor, batch: Frozen, rate: float | None = None) -> Tensor:
     """Signals in a batch's scaled units, filtered in their recordings' own units as a user's would be."""
-    return batch.in_scaled_units(filter_(batch.in_own_units(signals), axis=-1))
+    return batch.in_scaled_units(filter_(batch.in_own_units(signals), rate or filter_.rate_hz, axis=-1))
 
 
 class Scorer:
@@ -48,7 +48,7 @@ class Scorer:
     def add(self, label: str, filter_: Filter, other_seeds: Iterable[Filter] = (), **known: Any) -> Tally:
         """`known` holds the fields of its Result that scoring does not give: `kind`, `classical`, those of training."""
         tally, *others = (self._tally(label, one) for one in chain([filter_], other_seeds))
-        known |= {"model": label, "note": filter_.model.normalisation.note} | cost(filter_, self.dataset.window)
+        known |= {"model": label, "note": "; ".join(filter_.notes) or None} | cost(filter_, self.dataset.window)
         if self.has_clean:
             known["clean_snr_db"] = self._clean_snr_db(filter_, tally.windows.samples.sum())
         self._scored.append(([tally, *others], known))
@@ -82,7 +82,7 @@ class Scorer:
     def _tally(self, label: str, filter_: Filter) -> Tally:
         tally = Tally(self.dataset.window)
         for batch in self.batches():
-            output = denoised(filter_, batch.noisy, batch)
+            output = denoised(filter_, batch.noisy, batch, self.dataset.rate_hz)
             if not output.isfinite().all():
                 raise PpoError(f"{label} gives NaN or infinity on {batch.recordings[0]}: train it again")
             tally.add(batch.noisy.numpy(), batch.clean.numpy(), output.numpy(), batch.groups, batch.recordings)
@@ -140,7 +140,7 @@ class Scorer:
         for batch in islice(self.batches(), 0, None, step if windows else 1):
             clean = batch.clean[..., _loud_span(batch.clean, max(batch.clean.shape[-1] // step, window))]
             energy += float(clean.double().square().sum())
-            error += float((denoised(filter_, clean, batch) - clean).square().sum())
+            error += float((denoised(filter_, clean, batch, self.dataset.rate_hz) - clean).square().sum())
         return float(decibels(np.array(energy), np.array(error))) if energy else None
 
 

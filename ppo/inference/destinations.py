@@ -19,13 +19,16 @@ class Job(NamedTuple):
     output: Path
     residual: Path | None = None
     plot: Path | None = None
+    error: Path | None = None
 
     @property
     def written(self) -> list[Path]:
-        return [path for path in (self.output, self.residual, self.plot) if path]
+        return [path for path in (self.output, self.residual, self.error, self.plot) if path]
 
 
-def plan(source: Path, output: str, residual: str | None, plot: str | None, also_read: Sequence[Path]) -> list[Job]:
+def plan(
+    source: Path, output: str, residual: str | None, plot: str | None, error: str | None, also_read: Sequence[Path]
+) -> list[Job]:
     """One job a signal file. A folder's outputs are folders of the same layout."""
     jobs = []
     for file in find_signals(source):
@@ -36,6 +39,7 @@ def plan(source: Path, output: str, residual: str | None, plot: str | None, also
                 _signal_path(output, source, within),
                 _signal_path(residual, source, within) if residual else None,
                 _plot_path(plot, source, within) if plot else None,
+                _signal_path(error, source, within) if error else None,
             )
         )
     read = [part for file in (*(job.input for job in jobs), *also_read) for part in _with_sidecars(file)]
@@ -85,7 +89,7 @@ def _refuse_clashes(read: list[Path], written: list[Path]) -> None:
         if identity in inputs:
             raise PpoError(f"{path} would overwrite the input {inputs[identity]}: write to another name or folder")
         if identity in outputs:
-            raise PpoError(f"{path} would be written twice: give the output and the residual names of their own")
+            raise PpoError(f"{path} would be written twice: give each output a name of its own")
         outputs.add(identity)
 
 

@@ -11,22 +11,26 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from ppo.channels import matched
-from ppo.errors import PpoError
+from ppo.channels import among, matched
+from ppo.errors import PpoError, listed
 from ppo.inference import arrays, gaps, resampling
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
 from ppo.inference.ends import continuation
+from ppo.inference.guesswork import Denoised, Guesser
 from ppo.inference.parallel import MAX_SAMPLES, in_order
 from ppo.inference.recordings import applied, is_recording
+from ppo.inference.relations import with_relations_kept
 from ppo.inference.windows import FixedWindows
 from ppo.io import same_rate
 from ppo.models.base import Model
+from ppo.models.error_band import ErrorBand
 from ppo.models.level import Level
 
 Array = TypeVar("Array")
 
 _GPU_BLOCKS = 32
 """A GPU has no cache to fit, and gains from this many blocks at once."""
+_LEAST_GAIN_SPAN = 32
 _LEAST_REACH, _LEAST_LENGTH = 32, 2048
 """The ends are continued for a model of at least this reach, on a recording of at least this length."""
 
@@ -42,6 +46,8 @@ class Filter:
     model : The `nn.Module`. It works on normalised signals; its weights are frozen.
     rate_hz : The sampling rate that it was trained at, if known.
     provenance : How it was trained, and its validation scores.
+    error_band : The model of its own error, if it has one.
+    usual_rates_hz : Of `ecg` and `speech`: the rates that are taken unasked, with the band above their own kept.
     block : About how many samples the model takes at once. It affects speed and memory, not the result.
     """
 
@@ -49,6 +55,8 @@ class Filter:
     rate_hz: float | None = None
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
     block: int = 2**17
+    error_band: ErrorBand | None = field(default=None, repr=False)
+    usual_rates_hz: tuple[float, float] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.rate_hz = None if self.model.any_rate else self.rate_hz
@@ -61,21 +69,24 @@ class Filter:
         strength: float = 1.0,
         resample: bool = False,
         axis: int | None = None,
+        relations: bool = True,
     ) -> Array:
         """Denoise whole recordings. Returns the same kind of container, in the same shape and units.
 
         Parameters
         ----------
         signal : An array, tensor, list or pandas object, (..., time). For a filter that takes its channels jointly,
-            (..., channels, time); a DataFrame's are matched by name. NaN marks a gap. Integers come back as floats.
+            (..., channels, time); a DataFrame's are matched by name. NaN marks a gap, or a missing channel.
+            Integers come back as floats.
             MNE's Raw, Epochs and Evoked, and ObsPy's Trace and Stream, bring their own rate.
-        rate : The signal's sampling rate in hertz, which is checked against the filter's.
+        rate : The signal's sampling rate in hertz, which is checked against the filter's. `ecg` and `speech` need it.
         strength : From 0, which returns the input, to 1.
         resample : Whether a signal at another rate is taken to the filter's rate and back.
         axis : The time axis, if it is not the last.
+        relations : Whether exact linear relations between the rows, such as I + III = II, are kept.
         """
         if is_recording(signal):
-            options = {"strength": strength, "resample": resample, "axis": -1}
+            options = {"strength": strength, "resample": resample, "axis": -1, "relations": relations}
             return applied(signal, lambda rows, hz: self(rows, hz, **options), rate, axis, self.model.channels)  # type: ignore[arg-type]
         ratio = self.rate_ratio(rate, resample)
         check_strength(strength)
@@ -87,23 +98,79 @@ class Filter:
         tensor = arrays.as_tensor(signal)
         axis = arrays.time_axis(signal, tensor.shape, axis, self.window)
         moved = arrays.floating(tensor).movedim(axis, -1)
-        batch = self._as_batch(moved)
         if self.model.channels and (names := arrays.channel_names(signal, axis)):
-            order = torch.tensor(matched(self.model.channels, names, "the filter's channels and the table's"))
-            result = self._in_groups(denoise, batch[:, order])[:, order.argsort()]
+            places = self.places_of(names, "the table's")
+            result = self._in_groups(denoise, self.arranged(moved, places)[None])[0, places]
         else:
-            result = self._in_groups(denoise, batch)
-        return arrays.like(signal, result.reshape(moved.shape).movedim(-1, axis))
+            result = self._in_groups(denoise, self._as_batch(moved)).reshape(moved.shape)
+        if relations:
+            result = with_relations_kept(moved, result, self.offset_gain(strength))
+        return arrays.like(signal, result.movedim(-1, axis))
+
+    def with_error(
+        self, signal: Any, rate: float | None = None, *, resample: bool = False, axis: int | None = None
+    ) -> Denoised:
+        """Denoise an array as a call does, and say where the result is guesswork."""
+        band = self.own_error_band()
+        if is_recording(signal):
+            raise PpoError(
+                f"with_error takes an array: pass the samples of the {type(signal).__name__}, and their rate"
+            )
+        output, tensor = self(signal, rate, resample=resample, axis=axis), arrays.as_tensor(signal)
+        axis = arrays.time_axis(signal, tensor.shape, axis, self.window)
+        pair = torch.stack(
+            [arrays.floating(one).detach().movedim(axis, -1) for one in (tensor, arrays.as_tensor(output))]
+        )
+        length, ratio = pair.shape[-1], self.rate_ratio(rate, resample)
+        groups = pair.reshape(2, -1, length).split(max(self.block // length, 1), 1)
+        error, alone = zip(*(next(Guesser(band, ratio).stream(iter([group]), length)) for group in groups), strict=True)
+        shaped = (torch.cat(side).view(pair.shape[1:]).movedim(-1, axis) for side in (error, alone))
+        return Denoised(output, *(arrays.like(signal, side) for side in shaped))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user who has just trained it should know."""
+        notes = [self.model.normalisation.note]
+        if start := self.provenance.get("from"):
+            seen = ", which has seen the recordings that `ppo filters` lists" * (start in ("ecg", "speech"))
+            notes.append(f"training started from {start}{seen}")
+        if self.model.channels:
+            notes.append(f"the filter takes {listed(self.model.channels)} together")
+        return [note for note in notes if note]
+
+    def own_error_band(self) -> ErrorBand:
+        if self.error_band is None:
+            raise PpoError(
+                "this filter has no estimate of its error: that comes with the shipped filters, and with a default or "
+                "fast model whose training on clean signals has ended"
+            )
+        return self.error_band
+
+    def places_of(self, names: Sequence[str], whose: str) -> list[int]:
+        """For each of a recording's channels, its place among those of a joint filter."""
+        wanted, both = self.model.channels or (), f"the filter's channels and {whose}"
+        if self.model.spares_channels and len(names) < len(wanted):
+            return among(wanted, names, both)
+        return torch.tensor(matched(wanted, names, both)).argsort().tolist()
+
+    def arranged(self, rows: Tensor, places: list[int], missing: float = math.nan) -> Tensor:
+        """A recording's rows in the order of a joint filter's channels."""
+        whole = rows.new_full((len(self.model.channels or ()), *rows.shape[1:]), missing)
+        return whole.index_copy(0, torch.tensor(places, device=rows.device), rows)
+
+    def offset_gain(self, strength: float) -> float:
+        """The share of a recording's offset that stays."""
+        return 1 - strength * (1 - self.model.normalisation.offset_gain)
 
     def weights(self, signal: Any, rate: float | None = None, *, axis: int | None = None) -> Any:
         """The mask: the weight that the model puts on each coefficient, (..., frequencies, frames).
 
         For a model of one fixed window it is (..., coefficients, windows), the windows overlapping by half.
         """
-        self.rate_ratio(rate)
+        ratio = self.rate_ratio(rate)
         tensor = arrays.as_tensor(signal)
         tensor = arrays.floating(tensor).movedim(arrays.time_axis(signal, tensor.shape, axis, self.window), -1)
-        weights = self.weights_at(tensor, self.model.normalisation.measure([tensor]))
+        weights = self.weights_at(tensor, self.model.normalisation.measure([tensor]), ratio)
         if weights is None:
             raise PpoError(f"a {type(self.model).__name__} model puts no weights on a basis, so it has none to show")
         return weights if isinstance(signal, Tensor) else weights.numpy()
@@ -163,7 +230,11 @@ class Filter:
                 piece = tape.stream(stop - start)
                 if level.gaps:
                     piece = gaps.bridged(piece, self.block_length(like.numel()), self._gap_reach(ratio))
-                yield from run(piece) if ratio == 1 else resampling.there_and_back(run, piece, stop - start, ratio)
+                if ratio < 1 and self.usual_rates_hz:
+                    span = max(getattr(self.model, "frame", 0), _LEAST_GAIN_SPAN)
+                    yield from resampling.keeping_the_upper_band(run, piece, stop - start, ratio, span)
+                else:
+                    yield from run(piece) if ratio == 1 else resampling.there_and_back(run, piece, stop - start, ratio)
 
         if strength == 0:
             yield from blocks
@@ -186,12 +257,18 @@ class Filter:
             raise PpoError(f"the rate must be a positive number of hertz, not {rate}")
         if resample and rate is None:
             raise PpoError("resampling needs the signal's rate: pass --rate (rate=)")
+        if usual := self.usual_rates_hz:
+            takes = f"the filter takes rates from {usual[0]:,} to {usual[1]:,} Hz"
+            if rate is None:
+                raise PpoError(f"{takes}, and must be told the signal's: pass --rate (rate=)")
+            if not usual[0] <= round(rate) <= usual[1]:
+                raise PpoError(f"{takes}, and the signal is at {rate:.9g} Hz: check the rate, or use `general`")
         if rate is None or self.rate_hz is None or same_rate(rate, self.rate_hz):
             return 1.0
         rates = f"the filter was trained at {self.rate_hz:.9g} Hz and the signal is at {rate:.9g} Hz"
         if not 1 / resampling.MAX_RATIO <= self.rate_hz / rate <= resampling.MAX_RATIO:
             raise PpoError(f"{rates}, over {resampling.MAX_RATIO:,} times apart: train a filter at the signal's rate")
-        if not resample:
+        if not (resample or usual):
             raise PpoError(f"{rates}: train at that rate, or pass --resample (resample=True) to go there and back")
         return self.rate_hz / rate
 

@@ -21,14 +21,16 @@ from ppo.errors import PpoError
 from ppo.inference.filter import Filter
 from ppo.model_format import FORMAT_VERSION, checked_description, checksum, reading
 from ppo.models.base import Model
+from ppo.models.error_band import ErrorBand
 from ppo.models.migrations import config_from_v1, weights_from_v1
 from ppo.models.normalisation import normalisation_from
 from ppo.models.registry import entry_of, model_class
 from ppo.plugins import is_plugin
-from ppo.shipped import FILTERS
+from ppo.shipped import FILTERS, USUAL_RATES_HZ
 
 MAX_DERIVED_BYTES = 2**30
 """For the tables that a model computes and does not store, such as a dense basis."""
+_ERROR = "error."
 _NEVER_CODE = ("channels", "options", "network_options")
 """Settings whose texts are names or a user's own values."""
 
@@ -38,6 +40,7 @@ def save(path: str | Path, filter_: Filter) -> None:
     model, normalisation = filter_.model, filter_.model.normalisation.state()
     tensors = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
     tensors |= {f"scaler.{name}": normalisation.pop(name) for name in ("center", "scale") if name in normalisation}
+    tensors |= filter_.error_band.state_dict(prefix=_ERROR) if filter_.error_band else {}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     # safetensors refuses tensors that share memory, as tied weights do. The model ties them again when it is built.
     uses = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
@@ -67,7 +70,7 @@ def load(path: str | Path, *, trust_code: bool = False) -> Filter:
 
     Parameters
     ----------
-    path : A model file, a run folder for its best model, or "general" for that shipped filter.
+    path : A model file, a run folder for its best model, or a shipped filter: "general", "ecg" or "speech".
     trust_code : A model built on a user's own class, basis or network imports that code, and loads only with this.
         A `.py` file is looked for where the model's run has it, beside the model file, then in the working folder.
     """
@@ -75,7 +78,9 @@ def load(path: str | Path, *, trust_code: bool = False) -> Filter:
     path = _model_in(Path(path)) if Path(path).is_dir() else Path(path)
     stored, weights = read(path)
     with reading(path):
-        return Filter(_model(stored, weights, path, trust_code), stored["rate_hz"], stored["provenance"])
+        model, error_band = _model(stored, weights, path, trust_code), _error_band(stored["error_band"])
+        usual = USUAL_RATES_HZ.get(path)
+        return Filter(model, stored["rate_hz"], stored["provenance"], error_band=error_band, usual_rates_hz=usual)
 
 
 @cache
@@ -100,7 +105,18 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         for name in ("center", "scale"):
             if f"scaler.{name}" in tensors:  # Cloned, or overwriting the file would change a loaded filter.
                 stored["normalisation"][name] = tensors.pop(f"scaler.{name}").clone()
+        of_the_band = [name for name in tensors if name.startswith(_ERROR)]
+        stored["error_band"] = {name.removeprefix(_ERROR): tensors.pop(name) for name in of_the_band}
         return stored, tensors
+
+
+def _error_band(weights: dict[str, Tensor]) -> ErrorBand | None:
+    if not weights:
+        return None
+    with torch.random.fork_rng(devices=[]):
+        band = ErrorBand()
+    band.load_state_dict(weights)
+    return band.requires_grad_(False)
 
 
 def _model_in(folder: Path) -> Path:

@@ -5,11 +5,14 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ppo.errors import PpoError
-from ppo.inference.blocks import Blocks, Tape
+from ppo.inference.blocks import Blocks, Tape, forked, with_margins
+from ppo.models.level import moving_mean
 
 MAX_RATIO = 1000
+_GAIN_BLOCK = 2**14
 
 
 def settling(ratio: float) -> int:
@@ -24,6 +27,35 @@ def there_and_back(process: Callable[[Blocks], Blocks], blocks: Blocks, length: 
     back = Tape(resampled(process(there), ratio, 1))
     back.skip(margin)
     yield from back.stream(length)
+
+
+def keeping_the_upper_band(
+    process: Callable[[Blocks], Blocks], blocks: Blocks, length: int, ratio: float, span: int
+) -> Blocks:
+    """As `there_and_back` to a lower rate. The band above that gets the gain that `process` gives the top of its own.
+
+    With g that gain, which is smooth over `span` samples, the result is g x + up(y - g down(x)).
+    """
+
+    def with_the_gain(low: Blocks) -> Blocks:
+        ahead, behind = forked(low, 2)
+        inputs = Tape(behind)
+        pairs = (torch.stack([inputs.take(block.shape[-1]), block]) for block in process(ahead))
+        for wide, part in with_margins(pairs, max(_GAIN_BLOCK, span), 2 * span, 2 * span):
+            gain = _top_gain(wide[0], wide[1], span)
+            yield torch.stack([wide[1] - gain * wide[0], gain])[..., part]
+
+    ahead, behind = forked(blocks, 2)
+    originals = Tape(behind)
+    for rest, gain in there_and_back(with_the_gain, ahead, length, ratio):
+        yield rest.addcmul(gain, originals.take(rest.shape[-1]))
+
+
+def _top_gain(before: Tensor, after: Tensor, span: int) -> Tensor:
+    """By least squares under a triangular window, on the fourth difference, which weights the top octave."""
+    before, after = (pad(one, (2, 2), "replicate").double().diff(4) for one in (before, after))
+    cross, power = (moving_mean(moving_mean(before * one, span // 2 | 1), span // 2 | 1) for one in (after, before))
+    return (cross / (power + 1e-12)).clamp(0, 1).float()
 
 
 def _held(blocks: Blocks, margin: int) -> Blocks:

@@ -54,6 +54,8 @@ class Recipe:
     """Train on random crops of up to this many samples. None trains on the data set's windows as they are."""
     augment: bool = True
     """Whether the crops and their noise are augmented."""
+    hard_cases: bool = False
+    """Whether a few crops also lose their signal, or their upper band, as the input of a filter for others may."""
     batch_size: int | None = None
     """None gives 256 windows, or crops of about 32,768 samples in all."""
     l2: float = 0.0
@@ -94,6 +96,12 @@ class Model(nn.Module):
 
     any_rate: ClassVar[bool] = False
     """Whether it serves every sampling rate, so that its filter checks none."""
+
+    estimates_its_error: ClassVar[bool] = False
+    """Whether training ends by fitting a model of its error."""
+
+    spares_channels: ClassVar[bool] = False
+    """Whether, as a joint filter, it can do without some of its channels."""
 
     trains_itself = False
     """Whether its `network` is a LightningModule, whose own training step and optimisers are used."""

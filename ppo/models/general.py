@@ -29,10 +29,10 @@ class General(Adaptive):
 
     study_keys = ("depth", "width")
     scale_equivariant = False
-    in_noise_units = any_rate = True
+    any_rate = True
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"weights": "complex"})
+        super().__init__(**settings | {"weights": "complex", "bounded": True, "channels": None})
         self.config = self.config.model_copy(update={"stages": self.config.stages or self.stages_for()})
         self.normalisation = RecordingLevel(unit="noise")
         self.through_features = False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ppo.errors import PpoError
 
@@ -82,3 +83,11 @@ def measure(blocks: Iterable[Tensor]) -> Level:
 def rms(signal: Tensor) -> Tensor:
     """The root mean square, (..., time) to (..., 1). It is above zero even for silence, so that it can divide."""
     return (torch.linalg.vector_norm(signal, dim=-1, keepdim=True) / signal.shape[-1] ** 0.5).clamp_min(1e-20)
+
+
+def moving_mean(signals: Tensor, length: int) -> Tensor:
+    """Of (batch, rows, time), over an odd length, or over as much of it as lies within the signal."""
+    half, here = length // 2, torch.arange(signals.shape[-1], device=signals.device)
+    sums = pad(pad(signals.double().cumsum(-1), (1, 0)), (half, half), "replicate")
+    counts = (here + half + 1).clamp(max=len(here)) - (here - half).clamp(min=0)
+    return ((sums[..., length:] - sums[..., :-length]) / counts).to(signals.dtype)

@@ -34,6 +34,8 @@ MODELS = {
     "default": Entry("adaptive", "adaptive.model:Adaptive", "default, fast"),
     "fast": Entry("adaptive", "adaptive.model:Adaptive", "default, fast", {"single_stage": True}),
     "general": Entry("general", "general:General", "default, fast"),
+    "ecg": Entry("ecg", "specialists:Ecg", "default, fast"),
+    "speech": Entry("speech", "specialists:Speech", "default, fast"),
     "po": Entry("po", "po:PO", "PO", learns=False, takes_basis=True),
     "ppo": Entry("ppo", "ppo:PPO", "PPO", takes_basis=True, takes_l2=True),
     "ppo1": Entry("ppo", "ppo:PPO", "PPO", {"depth": 1}, takes_basis=True, takes_l2=True),

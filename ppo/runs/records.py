@@ -69,6 +69,8 @@ class Progress(Record):
     val_snr_db: float | None = None
     """The `Scores` of the best weights so far; None until there are any."""
     best_epoch: int | None = None
+    started_from: str | None = None
+    """The filter whose weights it began with."""
     seconds: float = 0.0
     joules: float | None = None
     host: str = ""

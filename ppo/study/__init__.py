@@ -3,7 +3,7 @@
 from ppo.study.contenders import BasisSpec, ModelSpec
 from ppo.study.fields import Score
 from ppo.study.file import load_study, parse_study
-from ppo.study.models import build_model
+from ppo.study.models import build_model, channels_for
 from ppo.study.noise import Condition, NoiseSpec
 from ppo.study.schema import DataSpec, Study, TrainingSpec
 from ppo.study.trial import Trial
@@ -19,6 +19,7 @@ __all__ = [
     "TrainingSpec",
     "Trial",
     "build_model",
+    "channels_for",
     "load_study",
     "parse_study",
 ]

@@ -9,6 +9,9 @@ from ppo.plugins import is_plugin
 from ppo.settings import Option, Strict
 from ppo.study.fields import Axis, BatchSize, OneOrMany, Penalty, Positive, short
 
+NO_FILTER = ("auto", "none")
+"""The values of `from` that name no filter."""
+
 
 class BasisSpec(Strict):
     shorthand = "kind"
@@ -73,6 +76,11 @@ class ModelSpec(Strict):
     @property
     def settings(self) -> dict[str, Any]:
         return dict(sorted((self.model_extra or {}).items()))
+
+    @property
+    def start(self) -> str:
+        """A trial's `from`."""
+        return str(self.settings.get("from", "auto"))
 
     @property
     def learns(self) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from ppo.errors import PpoError
-from ppo.shipped import STUDIES
+from ppo.shipped import FILTERS, STUDIES
+from ppo.study.contenders import NO_FILTER
 from ppo.study.models import checked_models
 from ppo.study.schema import Study
 
@@ -68,7 +69,8 @@ def _anchored(value: Any, folder: Path, budget: list[int], key: object = None) -
     if isinstance(value, dict):
         return {name: _anchored(item, folder, budget, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_anchored(item, folder, budget) for item in value]
-    if isinstance(value, Path) or (isinstance(value, str) and (key == "path" or ".py:" in value)):
+        return [_anchored(item, folder, budget, key if key == "from" else None) for item in value]
+    is_path = key == "path" or (key == "from" and value not in (*NO_FILTER, *FILTERS))
+    if isinstance(value, Path) or (isinstance(value, str) and (is_path or ".py:" in value)):
         return str(folder / Path(value).expanduser())
     return value

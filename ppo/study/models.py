@@ -6,7 +6,7 @@ from ppo.errors import PpoError, unknown
 from ppo.models.registry import MODELS, class_named
 from ppo.plugins import is_plugin
 from ppo.settings import Scaling
-from ppo.study.contenders import BasisSpec, ModelSpec, on_a_basis
+from ppo.study.contenders import NO_FILTER, BasisSpec, ModelSpec, on_a_basis
 from ppo.study.fields import values_of
 from ppo.study.schema import Study
 
@@ -18,9 +18,28 @@ _ANY_DATA: dict[str, Any] = {"window": 1024, "scaling": "level", "channels": ("a
 _OWN_RATE = "A LightningModule takes them through an attribute `lr` or `learning_rate` that its options leave unset"
 
 
-def build_model(spec: ModelSpec, window: int, scaling: Scaling, channels: tuple[str, ...] | None = None) -> "Model":
-    """A new, untrained model for data of this window. `channels` are the names of those that the data holds jointly."""
-    return class_named(spec.name)(**spec.entry.preset | _settings(spec, window, scaling, channels))
+def build_model(
+    spec: ModelSpec, window: int, scaling: Scaling, channels: tuple[str, ...] | None = None, may_part: bool = False
+) -> "Model":
+    """A new, untrained model for data of this window. `channels` are the names of those that the data holds jointly.
+
+    Where they `may_part`, only a model that can leave that to validation takes them jointly.
+    """
+    architecture = class_named(spec.name)
+    optional = {"may_part": True} if may_part and channels and "may_part" in architecture.Config.model_fields else {}
+    channels = None if may_part and not optional else channels
+    return architecture(**spec.entry.preset | _settings(spec, window, scaling, channels) | optional)
+
+
+def channels_for(asked: str | None, model: str, noisy_only: bool) -> str:
+    """The `data.channels` of a study with one model. Without clean data, shared noise would pass for signal."""
+    if asked is None:
+        return "auto" if model == "default" and not noisy_only else "apart"
+    if (asked := str(asked).lower()) not in ("joint", "apart"):
+        raise PpoError(f"--channels (channels=) is joint or apart, not {asked}")
+    if asked == "joint" and ("channels" not in class_named(model).Config.model_fields or model == "general"):
+        raise PpoError(f"{model} filters each channel apart: for joint channels, use the default model")
+    return asked
 
 
 def checked_models(study: Study) -> Study:
@@ -49,6 +68,8 @@ def checked_models(study: Study) -> Study:
 def _checked(spec: ModelSpec) -> ModelSpec:
     if not spec.settings:
         return spec
+    if "from" in spec.settings:
+        return _checked_start(spec)
     architecture = class_named(spec.name)
     for key in spec.settings:
         if key not in _keys_of(spec.name):
@@ -71,6 +92,19 @@ def _checked(spec: ModelSpec) -> ModelSpec:
             for key, given in spec.settings.items()
         }
     )
+
+
+def _checked_start(spec: ModelSpec) -> ModelSpec:
+    from ppo.inference.model_file import load
+
+    if spec.name != "default" or len(spec.settings) > 1:
+        raise PpoError("`from` (--from) brings its own architecture and size: use it with the default model alone")
+    for start in values_of(spec.settings["from"]):
+        if not isinstance(start, str):
+            raise PpoError(f"from: {start} is no filter's name or path; to start from none, write `none`")
+        if start not in NO_FILTER and not load(start).model.learns:
+            raise PpoError(f"{start} is a classical filter, which has no weights to start from")
+    return spec
 
 
 def _checked_own(spec: ModelSpec, window: int | None) -> ModelSpec:
@@ -114,4 +148,5 @@ def _settings(spec: ModelSpec, window: int, scaling: Scaling, channels: tuple[st
         options = {"module": spec.name, "options": options}
     elif options and not is_plugin(spec.name):
         options = {"network_options": options}
-    return {key: value for key, value in of_the_data.items() if key in fields} | basis | spec.settings | options
+    own = {key: value for key, value in spec.settings.items() if key != "from"}
+    return {key: value for key, value in of_the_data.items() if key in fields} | basis | own | options

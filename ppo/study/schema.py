@@ -25,12 +25,14 @@ class DataSpec(Strict):
     resample: Literal["soxr", "decimate"] = "soxr"
     window: Annotated[int, Field(ge=16, le=MAX_WINDOW)] | None = None
     split: Literal["groups", "windows"] = "groups"
+    held_out: Annotated[float, Field(ge=0.01, le=0.3)] = 0.15
+    """The share of the data for validation, and the same again for evaluation."""
     highpass_hz: Positive | None = None
     columns: Annotated[tuple[str, ...], OneOrMany] | None = None
     axis: Annotated[int, Field(ge=-32, lt=32)] | None = None
     """The time axis of arrays in files. Left out, the samples show it."""
-    channels: Literal["apart", "joint"] = "apart"
-    """Whether a training example is one channel, or all channels of a recording."""
+    channels: Literal["apart", "joint", "auto"] = "apart"
+    """Whether a training example is one channel, or all channels of a recording. With "auto", validation chooses."""
 
 
 class Budget(Strict):

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from ppo.study.contenders import ModelSpec
@@ -119,6 +120,8 @@ def _worded(key: str, value: Any) -> str:
     """
     if (key, value) == ("threshold", 0):
         return "all"
+    if key == "from":
+        return f"from-{PurePath(value).stem}"
     text = "x".join(f"{one:g}" if isinstance(one, float) else short(str(one)) for one in values_of(value))
     if key in _NAMED_BY_VALUE:
         return text

@@ -60,7 +60,8 @@ def descend(
         module = steps = Stepper(compute.precision, **described, model=model.train())
         steps.recipe, steps.distance = replace(recipe, batch_size=data.batch_size), data.objective.distance
         names = [described["architecture"], *(one for one in described["config"].values() if isinstance(one, str))]
-        steps.graphed = steps.distance is squared_error and not any(map(is_plugin, names))
+        # A joint model inverts matrices, for which a GPU's libraries may wait for the host.
+        steps.graphed = steps.distance is squared_error and not (model.channels or any(map(is_plugin, names)))
         supervisor = Supervisor(model, steps, data, validation, journal, spec)
         steps.progress = supervisor.progress
         options, loaders = {"callbacks": [supervisor], "max_epochs": -1, "limit_val_batches": 0}, {"datamodule": data}

@@ -13,7 +13,6 @@ import torch
 
 from ppo.data import seeds
 from ppo.data.dataset import Dataset
-from ppo.data.frozen import Frozen, frozen_set, training_examples
 from ppo.data.objectives import Objective
 from ppo.data.signal import Signal
 from ppo.data.store import in_memory
@@ -21,15 +20,16 @@ from ppo.data.windows import MIN_WINDOW
 from ppo.errors import PpoError
 from ppo.inference.filter import Filter
 from ppo.io import same_rate
-from ppo.models.base import Examples, Model
-from ppo.models.normalisation import Normalisation, RecordingLevel
-from ppo.models.offset import fit_offset
+from ppo.models.adaptive.model import Adaptive
+from ppo.models.base import Model
 from ppo.settings import Scaling, Strict
 from ppo.study import DataSpec, TrainingSpec
+from ppo.study.contenders import NO_FILTER
 from ppo.study.fields import Positive, Seed
-from ppo.training.device import Compute, choose
+from ppo.training.calibration import error_band_of
+from ppo.training.job import Job
 from ppo.training.journal import Journal
-from ppo.training.validation import Validation, as_a_model_sees
+from ppo.training.start import adopted
 
 
 class Diverged(PpoError):
@@ -47,6 +47,7 @@ def fit(
     data: Signal | Sequence[Signal] | str | Path | Dataset,
     objective: Objective,
     *,
+    start: str | Path | Filter | None = "auto",
     learning_rate: float | None = None,
     scaling: Scaling | None = None,
     seed: int = 0,
@@ -63,6 +64,8 @@ def fit(
     model : From `make_model`, or of your own `Model` class; or a `Filter`, for a warm start.
     data : Recordings in memory, of which about 15% are held out for validation; or the path of a run's `dataset.h5`.
     objective : `AddedNoise`, `Pairs` or `Recorrupted`.
+    start : For a new default model, the filter to start from: a shipped one by name, a model file, a run folder or a
+        `Filter`. With "auto" it is a shipped filter where validation favours one, and with None there is none.
     learning_rate : By default that of the model's recipe.
     scaling : "level", or the paper's "standard" or "minmax". By default the model's own, which is "level" in a new one.
     seed : For the split, the noise, and any weights that are drawn here.
@@ -79,6 +82,11 @@ def fit(
     True
     """
     spec, journal = TrainingSpec.parse(training), journal or Journal()
+    if isinstance(model, Filter) and model.usual_rates_hz:
+        model = adopted(model, model.model)
+    elif isinstance(model, Model) and start not in (*NO_FILTER, None) and not (model.trained or journal.resume_from):
+        model = adopted(start, model)
+        journal.record.started_from = "a filter" if isinstance(start, Filter) else Path(start).name
     model, trained_hz = (model.model, model.rate_hz) if isinstance(model, Filter) else (model, None)
     if not isinstance(model, Model) or not isinstance(objective, Objective):
         raise PpoError("fit takes a model, the data and an objective: fit(make_model(), Signal(x), AddedNoise())")
@@ -88,28 +96,20 @@ def fit(
     dataset = _dataset_for(model, data, seed)
     if trained_hz and dataset.rate_hz and not same_rate(trained_hz, dataset.rate_hz):
         raise PpoError(f"the filter was trained at {trained_hz:g} Hz and the data is at {dataset.rate_hz:g} Hz")
-    compute = choose(spec) if model.learns else Compute(torch.device("cpu"), "fp32")
-    if not (model.recipe.mixed_precision or (model.recipe.mixed_precision is None and spec.precision != "auto")):
-        compute = replace(compute, precision="fp32")
-    journal.begin(dataset, compute)
+    job = Job(dataset, objective, spec, asked.scaling, asked.learning_rate, seed)
+    races = start == "auto" and isinstance(model, Adaptive) and model.is_open and asked.scaling == "level"
+    journal.begin(dataset, job.compute_for(model))
     with seeded(seed), _own_process_state():
         if journal.resume_from:
             model.normalisation = dataset.scaler(asked.scaling) or model.normalisation
         else:
-            model = _tuned(deepcopy(model).cpu(), dataset, objective, asked.scaling, seed)
-        held_out = frozen_set(dataset, objective, asked.scaling, "validation")
-        validation = Validation(held_out, model.normalisation, objective, compute)
-        if model.learns:
-            from ppo.data.module import NoisyData
-            from ppo.training.descent import descend
-
-            given = {"learning_rate": asked.learning_rate, "batch_size": spec.batch_size, "l2": spec.l2}
-            recipe = replace(model.recipe, **cast(Any, {name: value for name, value in given.items() if value}))
-            batches = NoisyData(dataset, objective, model, recipe, seed, compute.device)
-            model = descend(model, recipe, batches, validation, spec, compute, journal, asked.learning_rate)
-        else:
-            journal.record.val_mse, journal.record.val_snr_db = validation(model)
-            journal.record.state, journal.record.progress = "finished", 1.0
+            model = job.tuned(deepcopy(model).cpu())
+            if races and not model.trained:
+                model = job.best_start(model, journal)
+                journal.begin(dataset, job.compute_for(model))
+        model = job.trained(model, job.held_out(), spec, journal)
+        if model.estimates_its_error and objective.has_clean and journal.record.done and journal.record.val_mse:
+            journal.error_band = error_band_of(model.eval(), job)
     model.trained = True
     journal.ended(model)
     if journal.record.val_mse is None:
@@ -142,30 +142,6 @@ def _dataset_for(model: Model, data: Signal | Sequence[Signal] | str | Path | Da
     if window and window != data.window:
         raise PpoError(f"the model takes windows of {window:,} samples, and the data set's have {data.window:,}")
     return data.jointly(model.channels) if model.channels else data
-
-
-def _tuned(model: Model, dataset: Dataset, objective: Objective, scaling: Scaling, seed: int) -> Model:
-    """The model with its normalisation, and all else that gradient descent does not learn, chosen from the data."""
-    tunes = type(model).tuned is not Model.tuned and not (model.trained and model.learns)
-    # A warm start that removes offsets keeps that habit only if this data bears it out.
-    decides_offset = scaling == "level" and (objective.noise_may_hold_offset or not model.normalisation.keeps_offset)
-    train = training_examples(dataset, objective, scaling, seed) if tunes or decides_offset else []
-    normalisation: Normalisation = model.normalisation
-    if decides_offset:
-        normalisation = replace(_offset_rule(train, model.learns), unit=normalisation.unit)
-    elif scaling != normalisation.kind:
-        normalisation = dataset.scaler(scaling) or RecordingLevel()
-    if tunes:
-        validation = frozen_set(dataset, objective, scaling, "validation")
-        sides = ([as_a_model_sees(batch, normalisation) for batch in batches] for batches in (train, validation))
-        model = model.tuned(Examples(*sides))
-    model.normalisation = normalisation
-    return model
-
-
-def _offset_rule(examples: list[Frozen], learns: bool) -> RecordingLevel:
-    pairs = [(batch.in_own_units(batch.noisy), batch.in_own_units(batch.clean)) for batch in examples]
-    return fit_offset(pairs, len({group for batch in examples for group in batch.groups}), learns)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ppo.data.dataset import Dataset
 from ppo.inference.filter import Filter
 from ppo.models.base import Model
+from ppo.models.error_band import ErrorBand
 from ppo.runs.provenance import git_commit, versions
 from ppo.runs.records import Ending, Epoch, Progress
 from ppo.training.device import Compute
@@ -27,6 +28,8 @@ class Journal:
     """The checkpoint that the model given to `fit` came from."""
     begins_at = Ending(epoch=0, seconds=0)
     """Without a checkpoint: how much of the budget the model given to `fit` has used."""
+    error_band: ErrorBand | None = None
+    """Of the final weights."""
 
     def __init__(self, on_epoch: Callable[[Any], Verdict | None] | None = None) -> None:
         self.on_epoch = on_epoch
@@ -55,7 +58,8 @@ class Journal:
     def filter_of(self, model: Model) -> Filter:
         record = self.record
         scores = {"val_mse": record.val_mse, "val_snr_db": record.val_snr_db, "epoch": record.best_epoch}
-        return Filter(model, self.dataset.rate_hz, self.origin() | scores | {"data_hash": self.dataset.summary.hash})
+        provenance = self.origin() | scores | {"data_hash": self.dataset.summary.hash, "from": record.started_from}
+        return Filter(model, self.dataset.rate_hz, provenance, error_band=self.error_band)
 
     def origin(self) -> dict[str, Any]:
         return {"versions": versions(), "git_commit": git_commit()}

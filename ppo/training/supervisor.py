@@ -16,6 +16,8 @@ from ppo.training.journal import Journal
 from ppo.training.validation import Validation
 
 _PATIENCE_EPOCHS = 100
+_JOINT_MARGIN_DB = 0.1
+"""A joint filter takes only its own channels, so it must be this much better."""
 _RESUMED_FIELDS = {"epoch", "val_mse", "val_snr_db", "best_epoch", "seconds"}
 
 
@@ -101,7 +103,7 @@ class Supervisor(Callback):
     def choose_variant(self) -> None:
         """Once training has ended, keep the form of the best weights that validation prefers."""
         if self.record.val_mse is not None and len(variants := self.best.to(self.validation.device).variants()) > 1:
-            scores, self.best = min(((self.validation(one), one) for one in variants), key=lambda pair: pair[0].rank)
+            scores, self.best = min(((self.validation(one), one) for one in variants), key=_handicapped)
             self.record.val_mse, self.record.val_snr_db = scores
 
     def _keep_if_best(self, scores: Scores) -> None:
@@ -115,3 +117,8 @@ class Supervisor(Callback):
         """A study that names its epochs gets them all. Otherwise there is no use in going on past the best."""
         best = self.record.best_epoch or 0
         return not self.spec.epochs and self.record.epoch - best > max(_PATIENCE_EPOCHS, best)
+
+
+def _handicapped(variant: tuple[Scores, Model]) -> float:
+    scores, margin_db = variant[0], _JOINT_MARGIN_DB * bool(variant[1].channels)
+    return scores.mse * 10 ** (margin_db / 10) if scores.snr_db is None else margin_db - scores.snr_db

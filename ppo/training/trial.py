@@ -36,7 +36,8 @@ def run_trial(
 
     def model() -> Model:
         with seeded(seed):
-            return keeper.resumed() or build_model(trial.model, data.window, trial.condition.scaling, data.channels)
+            of_the_data = data.window, trial.condition.scaling, data.channels, study.data.channels == "auto"
+            return keeper.resumed() or build_model(trial.model, *of_the_data)
 
     try:
         with suppress(Diverged):  # The record says so.
@@ -44,6 +45,7 @@ def run_trial(
                 model(),
                 data,
                 objective_for(trial.condition.noise, study.score),
+                start=trial.model.start,
                 learning_rate=trial.learning_rate,
                 scaling=trial.condition.scaling,
                 seed=seed,

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from ppo.data.frozen import Frozen
 from ppo.data.objectives import Objective
 from ppo.inference.filter import Filter
+from ppo.inference.relations import with_relations_kept
 from ppo.models.affine import LARGE
 from ppo.models.base import Model, Pair
 from ppo.models.level import Level
@@ -60,7 +61,8 @@ class Validation:
         in_16_bits = self.device.type == "cpu" and any(weight.numel() >= LARGE for weight in model.parameters())
         for noisy, target, row_weight, position_weight in self._batches:
             with self.compute.autocast() if in_16_bits else nullcontext():
-                error = filter_.on_normalised(noisy) - target
+                output = filter_.on_normalised(noisy)
+            error = with_relations_kept(noisy, output, 1) - target
             errors.append(
                 (_energy(error if position_weight is None else error.mul_(position_weight)) * row_weight).ravel()
             )

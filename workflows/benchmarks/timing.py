@@ -60,9 +60,11 @@ def machine(device: str = "cpu") -> str:
     return ", ".join([*parts, f"torch {torch.__version__}"])
 
 
-def print_row(cells: Iterable[object]) -> None:
+def print_row(cells: Iterable[object], form: str = ".3g") -> None:
     """One row of a Markdown table, at once, so that a long benchmark shows its progress."""
-    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+    print(
+        "|", " | ".join(f"{cell:{form}}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True
+    )
 
 
 def print_header(names: Sequence[str]) -> None:

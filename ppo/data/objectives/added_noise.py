@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Generator
 
-from ppo.data.augment import draw_length, equalised, sometimes_quiet, speed_perturbed
+from ppo.data.augment import draw_length, equalised, sometimes_quiet, sometimes_shared, speed_perturbed
 from ppo.data.batch import Batch
 from ppo.data.dataset import Dataset
 from ppo.data.noise import ADDITIVE, CORRUPTIONS, Noise
@@ -93,6 +93,8 @@ class AddedNoise(Objective):
             pair = signal + self.augmented(noise, signal.shape[-1], generator).signal, signal
         else:
             pair = self.pair(batch, generator)
+        if signal.shape[1] > 1 and self.spec.snr_db:
+            pair = sometimes_shared(pair, generator)
         return sometimes_quiet(pair, generator, gradually=self.spec.snr_db is not None)
 
     @property

@@ -75,6 +75,13 @@ def choose_stages(frames: Frames) -> Stages:
     return first, in_bands(long // 2, width=16), None, short, in_bands(long, width=16), last
 
 
+def with_sample_stages(stages: Stages) -> Stages:
+    """With a stage on the samples after each of the first two, unless there is one. Untrained, it changes nothing."""
+    if None in stages or len(stages) < 2:
+        return stages
+    return (stages[0], None, stages[1], *([None, *stages[2:]] if stages[2:] else ()))
+
+
 def resized(stages: Stages, width_factor: float, depth_factor: float) -> Stages:
     """With each stage's features and layers multiplied, up to the most that a stage may have."""
 

@@ -1,7 +1,6 @@
 """The default model: its stages in a row, and its loss. docs/model.md has a diagram and the equations."""
 
 import math
-from copy import deepcopy
 from typing import Annotated, Any, ClassVar, Literal
 
 import torch
@@ -10,12 +9,13 @@ from torch import Tensor, nn
 
 from ppo.bases.stft import ShortTimeFourier
 from ppo.errors import PpoError
+from ppo.models.adaptive import joint, repeats, trend
 from ppo.models.adaptive.layout import Frames, Stages, choose_single_stage, choose_stages, measure_frames, resized
 from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH
 from ppo.models.adaptive.stages import LEVEL_CELLS, LocalLevel, SampleStage, SpectralStage
 from ppo.models.base import Distance, Examples, Model, Reach, Recipe, each_channel, squared_error
 
-MAX_STAGES = 16
+MAX_STAGES, MAX_JOINT_CHANNELS = 16, 256
 MAX_REACH = 2**19
 _UNTUNED_FRAME = 512
 
@@ -39,6 +39,16 @@ class Adaptive(Model):
         """Whether to choose one stage only, as `fast` does."""
         weights: Literal["unit", "complex"] | None = None
         """With None both are trained, and validation chooses. A single stage then uses a real mask."""
+        detrend: bool = False
+        """Whether a moving average is first subtracted, so that drift far larger than the signal does no harm."""
+        bounded: bool = False
+        """Whether the stages damp their changes to large coefficients."""
+        warm: bool = False
+        """Whether its weights come from another filter, and so are trained more gently."""
+        channels: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_JOINT_CHANNELS)] | None = None
+        """The names of the channels that it filters jointly."""
+        may_part: bool = False
+        """Whether validation may choose to filter those channels apart after all."""
 
         @field_validator("frame")
         @classmethod
@@ -52,13 +62,14 @@ class Adaptive(Model):
         def _starts_and_ends_on_the_stft(cls, stages: Stages | None) -> Stages | None:
             if stages and not (stages[0] and stages[-1]):
                 raise ValueError("the first and the last stage need a frame")
+            if stages and stages[0] and stages[0].repeats:
+                raise ValueError("the first stage has no estimate to find repeats in")
             return stages
 
     config: Config
     study_keys: ClassVar[tuple[str, ...]] = ("depth", "width", "frame", "weights")
     scale_equivariant = True
-    in_noise_units: ClassVar[bool] = False
-    """Whether the input's unit is the noise's level, which then also bounds what a stage may change."""
+    estimates_its_error = spares_channels = True
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -66,17 +77,17 @@ class Adaptive(Model):
         layout = self.config.stages or self.stages_for(Frames(frame, frame, frame))
         self.lay_out(layout)
         # On validation data, training through the features helps a tonal layout and harms one that sees the phase.
-        self.through_features = not any(stage.phase for stage in layout if stage)
+        self.through_features = not (self.config.warm or any(stage.phase for stage in layout if stage))
         self.recipe = Recipe(
-            learning_rate=0.01,
+            learning_rate=0.003 if self.config.warm else 0.01,
             optimiser="muon",
             anneal=True,
             max_gradient_norm=0.1,
-            mixed_precision=False,  # Its layers are too narrow to gain from 16 bits.
+            mixed_precision=self.config.warm,  # A new model's layers are too narrow to gain from 16 bits.
             crop=max(16 * self.frame, 8 * self.reach.stride, 2048),  # Long enough that the edges do not dominate.
         )
         self.stages = nn.ModuleList(
-            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, bounded=self.in_noise_units)
+            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, self.config.bounded, bool(self.channels))
             if stage
             else SampleStage()
             for index, stage in enumerate(layout)
@@ -93,12 +104,16 @@ class Adaptive(Model):
         """Of the STFT that `weights` refers to."""
         stride = max(stage.hop for stage in spectral)
         self.cell = min(max(spectral[-1].hop, 32), stride)
-        context = sum(stage.reach for stage in spectral) + (LEVEL_CELLS + 1) * self.cell
+        least = [joint.LEAST_CELL * bool(self.channels), trend.CELL * self.config.detrend]
+        stride = max(stride, *least, *(repeats.HOP for stage in spectral if stage.repeats))
+        across = (joint.COVARIANCE_CELLS + 1) * stride * bool(self.channels)
+        context = sum(stage.reach + across for stage in spectral) + (LEVEL_CELLS + 1) * self.cell
+        context += trend.REACH * self.config.detrend
         if context > MAX_REACH:
             raise PpoError(f"a reach of {context:,} samples is over the limit of {MAX_REACH:,}")
         self.reach = Reach(context, context, stride)
         # Cut on its own grid, a stage reaches one hop less far.
-        reaches = [-(-(stage.reach - stage.hop) // stride) * stride if stage else 0 for stage in layout]
+        reaches = [-(-(stage.reach + across - stage.hop) // stride) * stride if stage else 0 for stage in layout]
         self.margins = [sum(reaches[index:]) for index in range(len(reaches))]
         """For each stage, how far it and the later ones reach."""
 
@@ -110,16 +125,37 @@ class Adaptive(Model):
             frames = Frames(asked, asked if self.config.single_stage else frames.wiener, max(frames.longest, asked))
         return Adaptive(**dict(self.config) | {"stages": self.stages_for(frames)})
 
+    @property
+    def is_open(self) -> bool:
+        """Whether nothing of its architecture was asked for, so that it may as well be another filter's."""
+        return type(self) is Adaptive and not self.config.model_dump(
+            exclude_defaults=True, exclude={"channels", "may_part"}
+        )
+
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [matrix for stage in self._spectral_stages for matrix in stage.network.hidden_matrices()]
 
     def variants(self) -> list[Model]:
-        if self.config.weights or len(self.stages) == 1:
+        config = self.config
+        weights = [config.weights] if config.weights or len(self.stages) == 1 else ["unit", "complex"]
+        channels = [None, config.channels] if config.channels and config.may_part else [config.channels]
+        if len(weights) == 1 == len(channels):
             return [self]
-        copies: list[Model] = [deepcopy(self), deepcopy(self)]
-        for copy, weights in zip(copies, ("unit", "complex"), strict=True):
-            copy.config = self.config.model_copy(update={"weights": weights})
-        return copies
+        return [self.changed(weights=kind, channels=names, may_part=False) for names in channels for kind in weights]
+
+    def changed(self, architecture: "type[Adaptive] | None" = None, **settings: Any) -> "Adaptive":
+        """A copy with other settings, which takes over the weights that it has a place for."""
+        with torch.random.fork_rng(devices=[]):
+            copy = (architecture or type(self))(**dict(self.config) | settings).to(next(self.parameters()).device)
+        for kind in (SpectralStage, SampleStage):
+            ours, theirs = ([stage for stage in model.stages if isinstance(stage, kind)] for model in (self, copy))
+            for old, new in zip(ours, theirs, strict=False):
+                places = new.state_dict()
+                for name, weight in old.state_dict().items():
+                    if name in places:  # A stage that becomes the last one gains an output.
+                        places[name][: len(weight)] = weight
+        copy.normalisation, copy.trained = self.normalisation, self.trained
+        return copy.train(self.training)
 
     def forward(self, noisy: Tensor) -> Tensor:
         return self.forward_part(noisy, slice(0, noisy.shape[-1]))
@@ -179,13 +215,17 @@ class Adaptive(Model):
         The earlier stages' estimates are appended to `estimates`.
         """
         part = part or slice(0, noisy.shape[1])
+        noisy = noisy - trend.trend(noisy) if self.config.detrend else noisy
         level, estimate, start = self.local_level(noisy), None, 0
+        company = None
+        if self.channels:
+            company = joint.Company.of(noisy, len(self.channels), self.reach.stride, self.training)
         for stage, margin in zip(self.stages, self.margins, strict=True):
             seen = _widened(part, margin)
             kept, start = slice(seen.start - start, seen.stop - start), seen.start
             noisy, level = noisy[:, kept], level.after(kept.start)
             estimate = None if estimate is None else estimate[:, kept]
-            result = stage(noisy, estimate, level, self.through_features or not self.training)
+            result = stage(noisy, estimate, level, self.through_features or not self.training, company)
             if not isinstance(stage, SpectralStage):
                 noisy = result
             elif stage is not self.stages[-1]:

@@ -5,13 +5,16 @@ A stage sees the noisy signal and the estimate so far, both divided by the local
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, pad
 
 from ppo.bases.stft import ShortTimeFourier
+from ppo.models.adaptive.joint import Attendance, Company
 from ppo.models.adaptive.network import MaskNetwork, StageConfig
+from ppo.models.adaptive.repeats import repeated
 
 LEVEL_CELLS = 16
 """The local level is the mean power within this many cells to each side."""
@@ -23,6 +26,8 @@ _UNBOUNDED_SCALE = 0.3
 _BIAS_SPREAD = 0.3
 _DAMPED_POWER = 8
 """The relative power from which a bounded stage damps its outputs."""
+_REPEATS = ["power of the repeats", "real part of the repeats", "imaginary part of the repeats"]
+_FROM_THE_OTHERS = ("shared signal", "shared noise")
 
 Parts = tuple[Tensor, ...]
 """The real and the imaginary part. Arithmetic on them is vectorised, which mixing real with complex tensors is not."""
@@ -58,14 +63,15 @@ class LocalLevel:
 class SpectralStage(nn.Module):
     """From the STFT X of the noisy signal and S of the estimate so far to that of a new estimate:
 
-        S' = m X + (1 - m + r) S + i (p X + q S)
+        S' = m X + (1 - m + r) S + i (p X + q S) + g H
 
     The network gives the mask m in [0, 1] and the unbounded r, p and q for each coefficient. The first stage has no S,
     and only a stage with `phase` has p and q. With `real_mask` it also gives a plain mask in [0, 1] for X alone.
+    Each H is a hint, a change that repetitions or the other channels suggest, with its own gain g.
     A `bounded` stage damps r, p and q on large coefficients, so that its error does not grow with the SNR.
     """
 
-    def __init__(self, config: StageConfig, first: bool, real_mask: bool, bounded: bool = False) -> None:
+    def __init__(self, config: StageConfig, first: bool, real_mask: bool, bounded: bool, joint: bool) -> None:
         super().__init__()
         self.bounded = bounded
         self.config, self.basis = config, ShortTimeFourier(frame=config.frame)
@@ -77,12 +83,23 @@ class SpectralStage(nn.Module):
         if config.phase:
             self.features += ["real", "imaginary"] if first else ["sine of the phase difference", "real", "imaginary"]
             self.outputs += ["noisy turn"] if first else ["noisy turn", "estimate turn"]
+        if config.repeats:
+            self.features += _REPEATS
+            self.outputs += ["repeats"]
         if real_mask:
             self.outputs += ["real mask"]
         self.network = MaskNetwork(config, len(self.features), len(self.outputs))
+        if joint:
+            hints = 0 if first else len(_FROM_THE_OTHERS)
+            self.network.join_channels(3 * hints, hints)
 
     def forward(
-        self, signal: Tensor, estimate: Tensor | None, level: LocalLevel, through_features: bool
+        self,
+        signal: Tensor,
+        estimate: Tensor | None,
+        level: LocalLevel,
+        through_features: bool,
+        company: Company | None,
     ) -> tuple[Tensor, Tensor]:
         """The new estimate's coefficients and the logit of the real mask, each (rows, frames, bins).
 
@@ -90,9 +107,16 @@ class SpectralStage(nn.Module):
         """
         x = self._analysis(signal)
         s = None if estimate is None else self._analysis(estimate)
+        gain = level.gain(x[0].shape[1], self.config.hop)[..., None]
         with nullcontext() if through_features else torch.no_grad():
-            features = self._features(x, s, level.gain(x[0].shape[1], self.config.hop)[..., None])
-        outputs = dict(zip(self.outputs, self.network([features[name] for name in self.features]), strict=True))
+            features = self._features(x, s, gain)
+        attendance = company.at(gain, self.config.hop) if company else None
+        with torch.autocast(signal.device.type, enabled=False):
+            hints = self._hints(x, s, estimate, attendance) if s and estimate is not None else {}
+            described = {name: _described(hint, gain) for name, hint in hints.items()}
+        features |= dict(zip(_REPEATS, described.pop("repeats", ()), strict=False))
+        own, of_the_others = [features[name] for name in self.features], [*chain.from_iterable(described.values())]
+        outputs = dict(zip([*self.outputs, *described], self.network(own, attendance, of_the_others), strict=True))
         if self.bounded:
             damping = torch.cat([features["damping"], features["damping"][..., -1:]], 2)
             outputs |= {name: output * damping for name, output in outputs.items() if "mask" not in name}
@@ -104,6 +128,9 @@ class SpectralStage(nn.Module):
                 torch.addcmul(old.lerp(new, mask), outputs["estimate gain"], old, value=_UNBOUNDED_SCALE)
                 for old, new in zip(s, x, strict=True)
             )
+        for name, hint in hints.items():
+            share = (outputs[name] - 1).sigmoid() if name == "repeats" else outputs[name]
+            real, imaginary = real.addcmul(share, hint[0]), imaginary.addcmul(share, hint[1])
         for name, source in (("noisy turn", x), ("estimate turn", s)):
             if source and name in outputs:
                 real = real.addcmul(outputs[name], source[1], value=-_UNBOUNDED_SCALE)
@@ -111,7 +138,20 @@ class SpectralStage(nn.Module):
         return torch.complex(real, imaginary), outputs.get("real mask", outputs["mask"])
 
     def _analysis(self, signal: Tensor) -> Parts:
-        return torch.view_as_real(self.basis.transform(signal)).movedim(3, 0).contiguous().unbind()
+        return _parts(self.basis.transform(signal))
+
+    def _hints(self, x: Parts, s: Parts, estimate: Tensor, attendance: Attendance | None) -> dict[str, Parts]:
+        """By name, the changes to the estimate that other places and other channels suggest."""
+        hints = {}
+        if self.config.repeats:
+            hints["repeats"] = self._analysis(repeated(estimate, self.config.repeats) - estimate.detach())
+        if attendance:
+            noisy, signal = torch.complex(*x), torch.complex(*s)
+            changes = attendance.predicted(signal) - signal, attendance.predicted(noisy - signal)
+            hints |= {
+                name: _parts(one * attendance.active) for name, one in zip(_FROM_THE_OTHERS, changes, strict=True)
+            }
+        return hints
 
     def _features(self, x: Parts, s: Parts | None, gain: Tensor) -> dict[str, Tensor]:
         """The network's inputs by name, without the top bin. "real" and "imaginary" are of S where there is one."""
@@ -151,15 +191,28 @@ class SampleStage(nn.Module):
         self.outer = nn.Parameter(torch.zeros(2, width))
         self.outer_bias = nn.Parameter(torch.zeros(2, 1))
 
-    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, through_features: bool) -> Tensor:
+    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, through_features: bool, _: object) -> Tensor:
         gain = level.inverse_power.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
         x, s = signal * gain, estimate * gain
         powers = torch.stack([x, s, x - s]).square().add_(1e-3)
         agreement = 2 * x * s / (powers[0] + powers[1])
         features = torch.cat([_log_power(powers), agreement[None]]).flatten(1)
-        hidden = torch.addmm(self.inner_bias, self.inner, features if through_features else features.detach()).relu_()
-        trust, scale = torch.addmm(self.outer_bias, self.outer, hidden).view(2, *signal.shape)
+        with torch.autocast(signal.device.type, enabled=False):  # It is too narrow to gain from 16 bits.
+            hidden = torch.addmm(self.inner_bias, self.inner, features if through_features else features.detach())
+            trust, scale = torch.addmm(self.outer_bias, self.outer, hidden.relu_()).view(2, *signal.shape)
         return torch.addcmul(signal.lerp(estimate, trust), scale, signal, value=_UNBOUNDED_SCALE)
+
+
+def _parts(coefficients: Tensor) -> Parts:
+    return torch.view_as_real(coefficients).movedim(3, 0).contiguous().unbind()
+
+
+def _described(hint: Parts, gain: Tensor) -> list[Tensor]:
+    """Its power and its compressed parts, without the top bin. It is small, and so is magnified."""
+    real, imaginary = (part.detach()[..., :-1] * (4 * gain) for part in hint)
+    power = _power(real, imaginary)
+    compression = (power + 0.01).rsqrt().sqrt()
+    return [_log_power(power), real * compression, imaginary * compression]
 
 
 def _power(real: Tensor, imaginary: Tensor) -> Tensor:
