@@ -91,7 +91,7 @@ def thinned(batches: Iterable[Frozen], most_samples: int) -> list[Frozen]:
             np.reshape(column, (-1, channels))[::step].ravel().tolist() for column in (batch.groups, batch.recordings)
         )
         units = (side if by_position else side[::step] for side in (batch.center, batch.scale))
-        parts.append(Frozen(batch.noisy[::step, :, :length], batch.clean[::step, :, :length], *names, *units))  # type: ignore[arg-type]
+        parts.append(Frozen(batch.noisy[::step, :, :length], batch.clean[::step, :, :length], *names, *units))
     return parts
 
 

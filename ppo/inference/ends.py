@@ -14,9 +14,9 @@ _FAR, _VERY_FAR = 3.0, 6.0
 
 
 def continuation(signal: Tensor, length: int, reach: int) -> Tensor | None:
-    """The `length` samples after a normalised signal (..., time): its trend, with the rest mirrored.
+    """The `length` samples after a normalised signal (batch, channels, time): its trend, with the rest mirrored.
 
-    It rests on the last `reach` samples alone. None if no row's end is far from zero.
+    It rests on the last `reach` samples alone. It is zero for a row whose ends are all near zero, and None if all are.
     """
     near = signal[..., -min(_NEAR, reach) :]
     time = torch.arange(1 - near.shape[-1], 1, dtype=signal.dtype, device=signal.device)
@@ -24,7 +24,7 @@ def continuation(signal: Tensor, length: int, reach: int) -> Tensor | None:
     slope = (near * centred).sum(-1, keepdim=True) / centred.square().sum()
     rest = (near - slope * time).detach()
     distance = rest.mean(-1, keepdim=True).abs() / rest.std(-1, keepdim=True).clamp_min(1e-12)
-    share = ((distance - _FAR) / (_VERY_FAR - _FAR)).clamp(0, 1)
+    share = ((distance - _FAR) / (_VERY_FAR - _FAR)).clamp(0, 1).amax(-2, keepdim=True)
     if not share.any():
         return None
     ahead = torch.arange(1, length + 1, device=signal.device)

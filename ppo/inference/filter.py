@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -348,21 +348,31 @@ class Filter:
         pieces = with_margins(normalised, size, *self._margins)
         # On short recordings a model has learnt what their ends are like. A causal one must not look ahead.
         pads_with_the_mean = self.model.learns and not self.window and self.model.normalisation.unit == "signal"
-        if pads_with_the_mean and min(self._margins) >= _LEAST_REACH and length >= _LEAST_LENGTH:
-            pieces = starmap(self._continued, pieces)
-        if not like.is_cpu:
-            return map(self._apply, pieces)
-        return in_order(self._apply, pieces, max(size + sum(self._margins), self._block))
+        continues = pads_with_the_mean and min(self._margins) >= _LEAST_REACH and length >= _LEAST_LENGTH
+        apply = self._apply_continued if continues else self._apply
+        return (
+            in_order(apply, pieces, max(size + sum(self._margins), self._block)) if like.is_cpu else map(apply, pieces)
+        )
 
-    def _continued(self, wide: Tensor, part: slice) -> tuple[Tensor, slice]:
-        """A piece at the recording's end lacks a margin, which is made up if that end has drifted."""
-        (past, future), stop = self._margins, min(part.stop, wide.shape[-1])
-        reach = min(past, future)
-        if wide.shape[-1] - stop < future and (after := continuation(wide, future, reach)) is not None:
-            wide = torch.cat([wide, after], -1)
-        if part.start < past and (before := continuation(wide.flip(-1), past, reach)) is not None:
-            return torch.cat([before.flip(-1), wide], -1), slice(part.start + past, stop + past)
-        return wide, slice(part.start, stop)
+    def _apply_continued(self, piece: tuple[Tensor, slice]) -> Tensor:
+        """A piece at the recording's end lacks a margin, which is made up for the rows whose end has drifted."""
+        (wide, part), (past, future) = piece, self._margins
+        stop, reach = min(part.stop, wide.shape[-1]), min(past, future)
+        before = continuation(wide.flip(-1), past, reach) if part.start < past else None
+        after = continuation(wide, future, reach) if wide.shape[-1] - stop < future else None
+        if before is None and after is None:
+            return self._apply(piece)
+        # The other rows get no margin at all, as if they had come alone.
+        unused = wide.new_zeros(len(wide), dtype=torch.bool)
+        starts, ends = (unused if side is None else side.flatten(1).any(1) for side in (before, after))
+        kinds, result = 2 * starts + ends, wide.new_empty(*wide.shape[:-1], stop - part.start)
+        for kind in kinds.unique().tolist():
+            rows = kinds == kind
+            first = [before[rows].flip(-1)] if before is not None and kind >= 2 else []
+            last = [after[rows]] if after is not None and kind % 2 else []
+            shift = past * len(first)
+            result[rows] = self._apply((joined([*first, wide[rows], *last]), slice(part.start + shift, stop + shift)))
+        return result
 
     def _apply(self, piece: tuple[Tensor, slice]) -> Tensor:
         wide, part = piece

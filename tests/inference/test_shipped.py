@@ -132,3 +132,9 @@ def test_stretches_do_not_depend_on_the_blocks():
     for block in np.split(marks, [30, 100, 155, 201]):
         stretches.add(block)
     assert stretches.spans(100.0) == [(0, 1), (2, 5)]
+
+
+def test_a_drifting_row_changes_no_other():
+    calm = heartbeats(10) + 0.05 * white(3600)
+    together = load("ecg")(np.stack([calm, heartbeats(10, seed=1) + np.linspace(0, 50, 3600)]), 360)
+    assert_allclose(together[0], load("ecg")(calm, 360), atol=1e-4)
