@@ -162,6 +162,7 @@ def _among_zeros(part: Source, some: _Change | None) -> Iterator[np.ndarray]:
         if rows:
             block[rows] = tape.take(block.shape[1]).numpy()
         yield block
+    tape.skip(1)  # Ends the stream. soxr complains at exit of a resampler that is still held.
 
 
 def _removed(source: Source, result: Spool) -> Iterator[np.ndarray]:

@@ -11,6 +11,7 @@ from ppo.blind.plan import Plan
 from ppo.blind.request import Request
 from ppo.blind.survey import Survey, block_length, blocks_of
 from ppo.errors import PpoError, listed
+from ppo.inference.arranging import arranged, places_of
 from ppo.inference.blocks import Blocks, Tape, forked
 from ppo.inference.filter import Filter
 from ppo.inference.gaps import without_padding
@@ -75,16 +76,16 @@ def trained(filter_: Filter, strength: float, resample: bool, source: Source) ->
     if trained_hz and ratio < 1 and strength and not filter_.usual_rates_hz:
         notes.append(f"the filter works at {trained_hz:.9g} Hz, so all above {trained_hz / 2:.9g} Hz is removed")
     joint = filter_.model.channels
-    places = filter_.places_of(info.channels, f"those of {info.path}") if joint else []
+    places = places_of(filter_.model, info.channels, f"those of {info.path}") if joint else []
     if missing := [name for place, name in enumerate(joint or ()) if place not in places]:
         notes.append(f"the filter also uses {listed(missing)}, and does less well without")
 
     def filtered(blocks: Blocks) -> Blocks:
         own = level
         if joint:
-            blocks = (filter_.arranged(block, places) for block in blocks)
+            blocks = (arranged(filter_.model, block, places) for block in blocks)
             columns = zip((level.mean, level.deviation, level.flat), (0, 1, True), strict=True)
-            mean, deviation, flat = (filter_.arranged(column, places, absent) for column, absent in columns)
+            mean, deviation, flat = (arranged(filter_.model, column, places, absent) for column, absent in columns)
             own = Level(mean, deviation, flat, level.gaps or bool(missing))
         results = filter_.stream(blocks, info.samples, own, ratio=ratio, strength=strength, breaks=info.breaks)
         return (block[places] for block in results) if joint else results

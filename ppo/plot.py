@@ -109,7 +109,7 @@ class Sketch:
             if spans := [(start, stop - start) for start, stop in self.noise_alone.spans(self.info.rate_hz)]:
                 whole.broken_barh(spans, (0, 1), transform=whole.get_xaxis_transform(), label="noise alone", **_ALONE)
         title = f"{self.info.path.name}, {self.info.channels[self.channel]}".encode(errors="replace").decode()
-        whole.set_title(title, parse_math=False)
+        whole.set_title(title, parse_math=False, loc="left")
         whole.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
         close.set_title("Close-up")
         for panel in (whole, close):

@@ -17,7 +17,7 @@ ORDER = (
     *("AddedNoise", "Pairs", "Recorrupted", "Objective", "Model", "Reach", "Recipe", "PpoError"),
 )
 INTERNAL = {"weights_at", "normalise", "on_normalised", "stream", "rate_ratio", "block_length", "part", "replaced"}
-INTERNAL |= {"own_error_band", "places_of", "arranged", "offset_gain"}
+INTERNAL |= {"own_error_band", "offset_gain"}
 """Methods that only the package's own modules call."""
 INTRODUCTION = """# Python reference
 

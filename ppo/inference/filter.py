@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from ppo.channels import among, matched
 from ppo.errors import PpoError, listed
 from ppo.inference import arrays, gaps, resampling
+from ppo.inference.arranging import arranged, places_of
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
-from ppo.inference.ends import continuation
+from ppo.inference.ends import continued
 from ppo.inference.guesswork import Denoised, Guesser
 from ppo.inference.parallel import MAX_SAMPLES, in_order
 from ppo.inference.recordings import applied, is_recording
@@ -99,8 +99,8 @@ class Filter:
         axis = arrays.time_axis(signal, tensor.shape, axis, self.window)
         moved = arrays.floating(tensor).movedim(axis, -1)
         if self.model.channels and (names := arrays.channel_names(signal, axis)):
-            places = self.places_of(names, "the table's")
-            result = self._in_groups(denoise, self.arranged(moved, places)[None])[0, places]
+            places = places_of(self.model, names, "the table's")
+            result = self._in_groups(denoise, arranged(self.model, moved, places)[None])[0, places]
         else:
             result = self._in_groups(denoise, self._as_batch(moved)).reshape(moved.shape)
         if relations:
@@ -145,18 +145,6 @@ class Filter:
                 "fast model whose training on clean signals has ended"
             )
         return self.error_band
-
-    def places_of(self, names: Sequence[str], whose: str) -> list[int]:
-        """For each of a recording's channels, its place among those of a joint filter."""
-        wanted, both = self.model.channels or (), f"the filter's channels and {whose}"
-        if self.model.spares_channels and len(names) < len(wanted):
-            return among(wanted, names, both)
-        return torch.tensor(matched(wanted, names, both)).argsort().tolist()
-
-    def arranged(self, rows: Tensor, places: list[int], missing: float = math.nan) -> Tensor:
-        """A recording's rows in the order of a joint filter's channels."""
-        whole = rows.new_full((len(self.model.channels or ()), *rows.shape[1:]), missing)
-        return whole.index_copy(0, torch.tensor(places, device=rows.device), rows)
 
     def offset_gain(self, strength: float) -> float:
         """The share of a recording's offset that stays."""
@@ -349,30 +337,10 @@ class Filter:
         # On short recordings a model has learnt what their ends are like. A causal one must not look ahead.
         pads_with_the_mean = self.model.learns and not self.window and self.model.normalisation.unit == "signal"
         continues = pads_with_the_mean and min(self._margins) >= _LEAST_REACH and length >= _LEAST_LENGTH
-        apply = self._apply_continued if continues else self._apply
+        apply = partial(continued, self._apply, self._margins) if continues else self._apply
         return (
             in_order(apply, pieces, max(size + sum(self._margins), self._block)) if like.is_cpu else map(apply, pieces)
         )
-
-    def _apply_continued(self, piece: tuple[Tensor, slice]) -> Tensor:
-        """A piece at the recording's end lacks a margin, which is made up for the rows whose end has drifted."""
-        (wide, part), (past, future) = piece, self._margins
-        stop, reach = min(part.stop, wide.shape[-1]), min(past, future)
-        before = continuation(wide.flip(-1), past, reach) if part.start < past else None
-        after = continuation(wide, future, reach) if wide.shape[-1] - stop < future else None
-        if before is None and after is None:
-            return self._apply(piece)
-        # The other rows get no margin at all, as if they had come alone.
-        unused = wide.new_zeros(len(wide), dtype=torch.bool)
-        starts, ends = (unused if side is None else side.flatten(1).any(1) for side in (before, after))
-        kinds, result = 2 * starts + ends, wide.new_empty(*wide.shape[:-1], stop - part.start)
-        for kind in kinds.unique().tolist():
-            rows = kinds == kind
-            first = [before[rows].flip(-1)] if before is not None and kind >= 2 else []
-            last = [after[rows]] if after is not None and kind % 2 else []
-            shift = past * len(first)
-            result[rows] = self._apply((joined([*first, wide[rows], *last]), slice(part.start + shift, stop + shift)))
-        return result
 
     def _apply(self, piece: tuple[Tensor, slice]) -> Tensor:
         wide, part = piece

@@ -18,6 +18,8 @@ _SPANS = (3, 15, 255)
 """The cells over which each band's power is averaged."""
 _LEAST_KEPT = 0.02
 """Where the output has under this share of the removed power in every band, there is noise alone."""
+_NEGLIGIBLE = 1e-4
+"""Of all the removed power. A band that the noise leaves empty, as hum does most, may hold this much."""
 _WIDTH, _BATCH, _MOST_STEPS = 32, 2048, 3000
 
 Example = tuple[Tensor, Tensor, Tensor]
@@ -74,7 +76,8 @@ def _features(noisy: Tensor, output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     # The share of the output keeps the level from zero where nothing is removed.
     level = (removed + 1e-5 * kept).sum(0) + 1e-30
     features = (powers.flatten(0, 1) / level + 1e-7).log().add_(4).mul_(0.3).permute(1, 2, 0)
-    return features, (level.log() / 2 + unit.log()).float(), (kept < _LEAST_KEPT * removed).all(0)
+    alone = (kept < _LEAST_KEPT * removed + _NEGLIGIBLE * removed.sum(0)).all(0)
+    return features, (level.log() / 2 + unit.log()).float(), alone
 
 
 def _observations(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:

@@ -85,6 +85,8 @@ def fit(
     if isinstance(model, Filter) and model.usual_rates_hz:
         model = adopted(model, model.model)
     elif isinstance(model, Model) and start not in (*NO_FILTER, None) and not (model.trained or journal.resume_from):
+        if not (isinstance(model, Adaptive) and model.is_open):
+            raise PpoError("`start` brings its own architecture and size: use it with the default model alone")
         model = adopted(start, model)
         journal.record.started_from = "a filter" if isinstance(start, Filter) else Path(start).name
     model, trained_hz = (model.model, model.rate_hz) if isinstance(model, Filter) else (model, None)

@@ -84,6 +84,10 @@ def test_ecg_makes_no_beats_out_of_wander_or_muscle_noise(real_data):
         assert output.std() < 0.1 * noise.std(1).mean() and alone.mean() > 0.9
 
 
+def test_hum_alone_is_marked():
+    assert load("ecg").with_error(np.sin(0.873 * np.arange(7200)), 360).noise_alone.mean() > 0.9
+
+
 def test_a_file_gets_its_error_band_and_its_pause_is_marked(ppo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("ppo.blind.survey.BLOCK_VALUES", 5000)
