@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import conv1d, pad
 
 from ppo.errors import PpoError
 from ppo.inference.blocks import Blocks, Tape, forked, with_margins
@@ -13,6 +13,7 @@ from ppo.models.level import moving_mean
 
 MAX_RATIO = 1000
 _GAIN_BLOCK = 2**14
+_HALVING_EDGE, _HALVING_REACH = 0.252, 128
 
 
 def settling(ratio: float) -> int:
@@ -20,10 +21,16 @@ def settling(ratio: float) -> int:
     return math.ceil(128 / min(ratio, 1))
 
 
-def there_and_back(process: Callable[[Blocks], Blocks], blocks: Blocks, length: int, ratio: float) -> Blocks:
-    """Apply `process` at `ratio` times the rate. Exactly `length` samples come back, with no lag."""
+def there_and_back(
+    process: Callable[[Blocks], Blocks], blocks: Blocks, length: int, ratio: float, full_band: bool = False
+) -> Blocks:
+    """Apply `process` at `ratio` times the rate. Exactly `length` samples come back, with no lag.
+
+    soxr empties the top 5% of the band, by which a network may misjudge white noise. `full_band` keeps that filled.
+    """
     margin = settling(ratio)
-    there = resampled(_held(blocks, margin), 1, ratio)
+    held = _held(blocks, margin)
+    there = _halved(resampled(held, 1, 2 * ratio)) if full_band else resampled(held, 1, ratio)
     back = Tape(resampled(process(there), ratio, 1))
     back.skip(margin)
     yield from back.stream(length)
@@ -47,7 +54,7 @@ def keeping_the_upper_band(
 
     ahead, behind = forked(blocks, 2)
     originals = Tape(behind)
-    for rest, gain in there_and_back(with_the_gain, ahead, length, ratio):
+    for rest, gain in there_and_back(with_the_gain, ahead, length, ratio, full_band=True):
         yield rest.addcmul(gain, originals.take(rest.shape[-1]))
 
 
@@ -56,6 +63,16 @@ def _top_gain(before: Tensor, after: Tensor, span: int) -> Tensor:
     before, after = (pad(one, (2, 2), "replicate").double().diff(4) for one in (before, after))
     cross, power = (moving_mean(moving_mean(before * one, span // 2 | 1), span // 2 | 1) for one in (after, before))
     return (cross / (power + 1e-12)).clamp(0, 1).float()
+
+
+def _halved(blocks: Blocks) -> Blocks:
+    """To half the rate. Aliases fall only in the top of the band, which the way back drops."""
+    taps = torch.sinc(2 * _HALVING_EDGE * torch.arange(-_HALVING_REACH, _HALVING_REACH + 1))
+    taps *= torch.blackman_window(len(taps), periodic=False)
+    for wide, part in with_margins(blocks, _GAIN_BLOCK, _HALVING_REACH, _HALVING_REACH):
+        rows = pad(wide.reshape(-1, 1, wide.shape[-1]), (_HALVING_REACH, _HALVING_REACH), "replicate")
+        halved = conv1d(rows, (taps / taps.sum()).to(rows)[None, None], stride=2)
+        yield halved.view(*wide.shape[:-1], -1)[..., part.start // 2 : part.stop // 2]
 
 
 def _held(blocks: Blocks, margin: int) -> Blocks:

@@ -44,6 +44,12 @@ def test_ecg_takes_any_usual_rate(rate_hz):
     assert snr_db(load("ecg")(clean + ecg_noise(len(clean), rate_hz) + 40, rate_hz), clean) > 17
 
 
+@pytest.mark.parametrize("rate_hz", [360, 500, 1000])
+def test_ecg_removes_strong_white_noise_at_its_own_rate_and_above(rate_hz):
+    clean = heartbeats(20, rate_hz)
+    assert snr_db(load("ecg")(clean + 0.56 * clean.std() * white(len(clean)), rate_hz), clean) > 15
+
+
 def test_ecg_is_not_upset_by_drift_a_hundred_times_the_beats():
     clean = heartbeats(60)
     assert snr_db(load("ecg")(clean + np.linspace(0, 100, len(clean)), 360), clean) > 17
