@@ -7,10 +7,12 @@ from ppo.errors import PpoError
 
 if TYPE_CHECKING:
     from ppo.blind.arrays import denoise
+    from ppo.blind.live_hum import live_hum
     from ppo.data.objectives import AddedNoise, Objective, Pairs, Recorrupted
     from ppo.data.signal import Signal
     from ppo.estimator import Denoiser
     from ppo.inference.filter import Filter
+    from ppo.inference.live import LiveStream
     from ppo.inference.model_file import load
     from ppo.models.base import Model, Reach, Recipe
     from ppo.models.registry import make_model
@@ -21,6 +23,7 @@ __all__ = [
     "AddedNoise",
     "Denoiser",
     "Filter",
+    "LiveStream",
     "Model",
     "Objective",
     "Pairs",
@@ -32,6 +35,7 @@ __all__ = [
     "Signal",
     "denoise",
     "fit",
+    "live_hum",
     "load",
     "make_model",
     "run_study",
@@ -41,10 +45,12 @@ __all__ = [
 # Imported on first use, so that `ppo --help` does not wait for torch.
 _HOMES = {
     "blind.arrays": ("denoise",),
+    "blind.live_hum": ("live_hum",),
     "data.objectives": ("AddedNoise", "Objective", "Pairs", "Recorrupted"),
     "data.signal": ("Signal",),
     "estimator": ("Denoiser",),
     "inference.filter": ("Filter",),
+    "inference.live": ("LiveStream",),
     "inference.model_file": ("load",),
     "models.base": ("Model", "Reach", "Recipe"),
     "models.registry": ("make_model",),

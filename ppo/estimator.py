@@ -20,6 +20,7 @@ from ppo.inference.filter import check_strength
 from ppo.plugins import is_plugin
 from ppo.scores import mean_snr_db
 from ppo.study import Study, build_model, channels_for, parse_study
+from ppo.study.contenders import name_of
 from ppo.study.noise import NOISES, NOISES_AT_AN_SNR
 from ppo.training.budget import minutes_for
 from ppo.training.fit import fit, seeded
@@ -39,9 +40,10 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     start : The filter that the default model starts from: "ecg", "speech", "general" or a path. With "auto" it is a
         shipped filter where validation favours one, and with None there is none.
     channels : For X of (recordings, channels, time): "joint" or "apart". With None, validation chooses.
+    latency : In milliseconds. With it the filter is live: it looks no further ahead, and `filter_.live()` takes blocks.
     epochs, minutes : Training ends at whichever comes first. With neither, the time follows the size of the data, from
         10 seconds to 2 minutes. Only a fit by `epochs` repeats exactly.
-    rate : In hertz. Needed for hum and recorded noise; stored with the filter.
+    rate : In hertz. Needed for hum, recorded noise and a latency; stored with the filter.
     window : The length of a training example, in samples. Left out, it follows the data.
     strength : From 0, which returns the input, to 1.
     seed : For the split, the noise and the first weights.
@@ -71,6 +73,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         model: str = "default",
         start: str | Path | None = "auto",
         channels: str | None = None,
+        latency: float | None = None,
         epochs: int | None = None,
         minutes: float | None = None,
         rate: float | None = None,
@@ -83,6 +86,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.model = model
         self.start = start
         self.channels = channels
+        self.latency = latency
         self.epochs = epochs
         self.minutes = minutes
         self.rate = rate
@@ -204,7 +208,9 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         model = self.model if isinstance(self.model, dict) else {"name": self.model}
         if self.start != "auto" and (self.start or model == {"name": "default"}):
             model = model | {"from": str(self.start or "none")}
-        channels = channels_for(self.channels, model.get("name", "default"), noise["kind"] == "noisy-only")
+        if self.latency is not None:
+            model = model | {"latency": np.asarray(self.latency).tolist()}
+        channels = channels_for(self.channels, name_of(model), noise["kind"] == "noisy-only")
         return parse_study(
             {
                 "name": "denoiser",

@@ -17,7 +17,7 @@ from ppo.errors import PpoError
 from ppo.inference.blocks import Tape, forked
 from ppo.inference.destinations import Job
 from ppo.inference.guesswork import Stretches
-from ppo.inference.relations import find_relations
+from ppo.inference.relations import Relations, RunningRelations, find_relations
 from ppo.io import ReadOptions, Source, open_parts, same_rate, write_parts
 from ppo.io.spool import Spool, spooled
 from ppo.methods import Method, OnProgress
@@ -47,7 +47,11 @@ class _Result:
         originals, copies = forked(map(torch.from_numpy, blocks_of(self.method.source)), 2)
         results = Tape(self.method.stream(copies) if strength else copies)
         pieces, apart = self.method.survey.excerpts.pieces, self.method.source.rows_are_signals or not strength
-        relations = None if apart else find_relations(pieces.reshape(len(pieces), -1), self.method.changed)
+        relations: Relations | RunningRelations | None = None
+        if not apart and self.method.is_live:
+            relations = RunningRelations(self.method.changed)
+        elif not apart:
+            relations = find_relations(pieces.reshape(len(pieces), -1), self.method.changed)
         for before in originals:
             result = results.take(before.shape[1])
             after = (relations.restored(before, result, self.method.offset_gain) if relations else result).numpy()
@@ -105,10 +109,12 @@ def denoise_file(
             written += write_parts(job.output, list(zip(sources, outputs, strict=True)))
         if job.residual:
             removed = [(source, _removed(source, spool)) for source, spool in zip(sources, spools, strict=True)]
-            written += [f"residual: {note}" for note in _write_beside(removed, job.residual, options)]
+            removed = _with_the_rest(removed, job.residual, options)
+            written += [f"residual: {note}" for note in write_parts(job.residual, removed)]
         if job.error:
             errors = [(one.method.source, one.errors(spool, True)) for one, spool in zip(results, spools, strict=True)]
-            written += [f"error: {note}" for note in _write_beside(errors, job.error, options)]
+            errors = _with_the_rest(errors, job.error, options)
+            written += [f"error: {note}" for note in write_parts(job.error, errors)]
         elif job.plot:
             deque(results[0].errors(spools[0], False), maxlen=0)
     if results[0].sketch and job.plot:
@@ -126,11 +132,6 @@ def denoise_file(
             if spans := stretches.spans(source.info.rate_hz):
                 accounts[-1].noise_alone[source.info.channels[row]] = spans
     return accounts
-
-
-def _write_beside(own: list[_Change], path: Path, options: ReadOptions) -> list[str]:
-    """Write the residual or the error. Returns notes."""
-    return write_parts(path, _with_the_rest(own, path, options))
 
 
 def _with_the_rest(own: list[_Change], path: Path, options: ReadOptions) -> list[_Change]:
@@ -162,7 +163,6 @@ def _among_zeros(part: Source, some: _Change | None) -> Iterator[np.ndarray]:
         if rows:
             block[rows] = tape.take(block.shape[1]).numpy()
         yield block
-    tape.skip(1)  # Ends the stream. soxr complains at exit of a resampler that is still held.
 
 
 def _removed(source: Source, result: Spool) -> Iterator[np.ndarray]:

@@ -35,6 +35,7 @@ class Method(NamedTuple):
     """The channels that it alters."""
     offset_gain: float = 1.0
     guesser: Guesser | None = None
+    is_live: bool = False
 
 
 def methods_for(parts: list[Source], method_for: Callable[[Source], Method]) -> list[Method]:
@@ -69,11 +70,11 @@ def trained(filter_: Filter, strength: float, resample: bool, source: Source) ->
         own = f" (the filter's is {trained_hz:.9g} Hz)" * (not filter_.usual_rates_hz)
         raise PpoError(f"{info.path} states no rate: give it with --rate{own}")
     ratio = filter_.rate_ratio(info.rate_hz, resample and info.rate_hz is not None)
-    size = block_length(len(info.channels))
+    size, is_live = block_length(len(info.channels)), filter_.latency is not None
     blocks = without_padding(map(torch.from_numpy, survey.watch(blocks_of(source))), size)
     level = filter_.model.normalisation.measure(blocks)
     notes = [note] if strength and (note := filter_.model.normalisation.note) else []
-    if trained_hz and ratio < 1 and strength and not filter_.usual_rates_hz:
+    if trained_hz and ratio < 1 and strength and not (filter_.usual_rates_hz or is_live):
         notes.append(f"the filter works at {trained_hz:.9g} Hz, so all above {trained_hz / 2:.9g} Hz is removed")
     joint = filter_.model.channels
     places = places_of(filter_.model, info.channels, f"those of {info.path}") if joint else []
@@ -93,7 +94,7 @@ def trained(filter_: Filter, strength: float, resample: bool, source: Source) ->
     def stream(blocks: Blocks) -> Blocks:
         originals, copies = forked(blocks, 2)
         tape, kept = Tape(originals), list(survey.not_signals)
-        for after in filtered(without_padding(copies, size)):
+        for after in filtered(copies if is_live else without_padding(copies, size)):  # Padding shows only in hindsight.
             before = tape.take(after.shape[1])
             after[kept] = before[kept]
             yield after.where(after.isfinite(), before) if level.gaps else after
@@ -104,4 +105,5 @@ def trained(filter_: Filter, strength: float, resample: bool, source: Source) ->
     # A joint filter's mask depends on the other channels, which a sketch does not keep.
     mask = None if joint else Mask(filter_, ratio, weights)
     guesser = Guesser(filter_.error_band, ratio) if filter_.error_band and strength == 1 else None
-    return Method(source, survey, stream, mask, Work(notes), survey.varying, filter_.offset_gain(strength), guesser)
+    offset_gain = filter_.offset_gain(strength)
+    return Method(source, survey, stream, mask, Work(notes), survey.varying, offset_gain, guesser, is_live)

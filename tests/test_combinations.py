@@ -30,7 +30,7 @@ LENGTHS = {
     "past every cap": lambda draw: [draw.randint(7000, 9000) for _ in range(4)],
 }
 AXES = {
-    "model": [*registry.MODELS, "mixer"],
+    "model": [*(name for name in registry.MODELS if not name.endswith("-live")), "mixer"],  # Those fix their rate.
     "noise": [
         "white",
         "hum+pink",
@@ -76,6 +76,7 @@ def write_data(folder, case):
 
 def study_of(folder, case):
     paths = {"recorded": folder / "noise.npz", "pairs": folder / "noisy"}
+    is_live = case["model"] == "live"
     joint = case["joint"] or case["model"] == "mixer"
     data = {"window": case["window"], "channels": "joint"} if joint else {key: case[key] for key in ("window", "split")}
     return parse_study(
@@ -83,8 +84,8 @@ def study_of(folder, case):
             "seed": case["seed"],
             "data": data,
             "noises": {"kind": case["noise"], "path": paths.get(case["noise"])},
-            "scalings": case["scaling"],
-            "models": case["model"],
+            "scalings": "level" if is_live else case["scaling"],
+            "models": {"name": case["model"], "latency": 40 if is_live else None},
             "bases": case["basis"] if registry.MODELS[case["model"]].takes_basis else "fourier",
             "score": case["score"],
             "baselines": False,

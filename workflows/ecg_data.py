@@ -23,7 +23,7 @@ from ppo.io import open_signal
 RATE_HZ, SCENES, SCENE_LENGTH = 360, 2000, 20_480
 MITDB_PEOPLE = (100, 101, 104, 105, 107, 113, 114, 116, 117, 121, 122, 200, 205, 207, 210, 212, 213, 215, 217, 221, 222)
 MITDB_PEOPLE += (231, 232)
-PIECE, PIECES_A_LEAD = 20 * RATE_HZ, 8
+PIECE, PIECES_A_LEAD = 20 * RATE_HZ, 16
 TRAINING_MINUTES, HELD_OUT_MINUTES = (0, 9), (9, 12)
 Sources = dict[str, np.ndarray]
 
@@ -62,6 +62,20 @@ def recorded(random: Generator, length: int, channels: np.ndarray) -> np.ndarray
     return piece * swelling(random, length, scale(random, 0.5, 10) * RATE_HZ, random.choice([0, 0, 4]))
 
 
+def strides(random: Generator, length: int, channels: np.ndarray) -> np.ndarray:
+    """Motion with a rhythm, as in walking: a few recorded strokes recur, each time a little different."""
+    period, total = int(scale(random, 0.4, 2.5) * RATE_HZ), np.zeros(length + 8 * RATE_HZ)
+    source = band(excerpt(random, channels[random.integers(len(channels))], 16 * period, 1.5), 0.7, "highpass")
+    strokes = source.reshape(8, -1) * np.hanning(2 * period) ** 2
+    usual, variety, start = strokes[strokes.std(1).argmax()], random.uniform(0.2, 1), 0
+    while start < length + period:
+        stroke = usual + variety * random.normal(size=8) @ strokes / 3
+        stroke = soxr.resample(stroke, scale(random, 0.87, 1.15), 1, "LQ")[: len(total) - start]
+        total[start : start + len(stroke)] += scale(random, 0.5, 1.5) * stroke
+        start += int(period * scale(random, 0.8, 1.25))
+    return mixture(random, [total[period : period + length], recorded(random, length, channels)], 12)
+
+
 def pops(random: Generator, length: int) -> np.ndarray:
     """An electrode's contact changes: a step that dies away."""
     total, time = np.zeros(length), np.arange(length)
@@ -81,7 +95,7 @@ def generated(random: Generator, length: int, kind: str) -> np.ndarray:
     return coloured(random, random.normal(size=length), (-2, 1), random.choice([0, 4])) * gain
 
 
-KINDS = {"em": 0.3, "ma": 0.25, "bw": 0.19, "hiss": 0.13, "hum": 0.1, "pops": 0.03}
+KINDS = {"em": 0.3, "strides": 0.1, "ma": 0.24, "bw": 0.16, "hiss": 0.1, "hum": 0.07, "pops": 0.03}
 
 
 def main() -> None:
@@ -102,13 +116,17 @@ def main() -> None:
 
     def scene(random: Generator, length: int, trains: bool) -> np.ndarray:
         start, stop = (60 * RATE_HZ * minute for minute in (TRAINING_MINUTES if trains else HELD_OUT_MINUTES))
-        kinds = random.choice(list(KINDS), random.choice([1, 1, 2, 3]), p=list(KINDS.values()))
-        parts = [
-            recorded(random, length, noises[kind][:, start:stop]) if kind in noises else generated(random, length, kind)
-            for kind in kinds
-        ]
+
+        def part(kind: str) -> np.ndarray:
+            if kind == "strides":
+                return strides(random, length, noises["em"][:, start:stop])
+            if kind in noises:
+                return recorded(random, length, noises[kind][:, start:stop])
+            return generated(random, length, kind)
+
+        parts = [part(kind) for kind in random.choice(list(KINDS), random.choice([1, 1, 2, 3]), p=list(KINDS.values()))]
         # The offset tells the study that a recording's own offset is noise.
-        return unit(mixture(random, parts, 15)) + 2
+        return unit(mixture(random, parts, 20)) + 2
 
     write_scenes(options.folder / "ecg-noise.npy", SCENES, SCENE_LENGTH, scene)
 

@@ -12,12 +12,13 @@ from ppo.atomic import write_text
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 ORDER = (
-    *("denoise", "load", "Filter", "Denoiser", "fit", "make_model", "Signal"),
+    *("denoise", "load", "Filter", "LiveStream", "live_hum", "Denoiser", "fit", "make_model", "Signal"),
     *("run_study", "submit_study", "Run"),
     *("AddedNoise", "Pairs", "Recorrupted", "Objective", "Model", "Reach", "Recipe", "PpoError"),
 )
 INTERNAL = {"weights_at", "normalise", "on_normalised", "stream", "rate_ratio", "block_length", "part", "replaced"}
-INTERNAL |= {"own_error_band", "offset_gain"}
+INTERNAL |= {"own_error_band", "offset_gain", "live_model", "with_relations", "any_length", "margins"}
+INTERNAL |= {"continues_ends"}
 """Methods that only the package's own modules call."""
 INTRODUCTION = """# Python reference
 

@@ -80,7 +80,10 @@ class Constant:
             # A tensor born in inference mode could never take part in training.
             with torch.inference_mode(False), torch.device("cpu"):
                 made = self.make(*key)
-                self.made[place] = made.to(like.device, like.dtype.to_real() if made.is_floating_point() else None)
+                made = made.to(like.device, like.dtype.to_real() if made.is_floating_point() else None)
+            if torch.compiler.is_exporting():  # It is only the tracer's stand-in.
+                return made
+            self.made[place] = made
         return self.made[place]
 
 

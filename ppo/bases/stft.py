@@ -19,7 +19,7 @@ MAX_FRAME = 32_768
 
 
 def frame_count(length: int, frame: int, hop: int) -> int:
-    return -(-length // hop) + frame // hop - 1
+    return (length + hop - 1) // hop + frame // hop - 1
 
 
 def stft(signal: Tensor, frame: int, hop: int) -> Tensor:
@@ -58,7 +58,7 @@ class _Analysis(torch.autograd.Function):
     def forward(ctx: Any, signal: Tensor, frame: int, hop: int, gain: float, ends: float) -> Tensor:
         length = signal.shape[-1]
         ctx.adjoint = frame, hop, length, gain * frame / 2, 2 * ends
-        frames = pad(signal, (frame - hop, frame - hop + -length % hop)).unfold(-1, frame, hop)
+        frames = pad(signal, (frame - hop, frame_count(length, frame, hop) * hop - length)).unfold(-1, frame, hop)
         spectrum = torch.fft.rfft(frames * _window(signal, frame, gain))
         if ends != 1:
             spectrum[..., :: frame // 2] *= ends
@@ -82,11 +82,11 @@ class _Synthesis(torch.autograd.Function):
         pieces = torch.fft.irfft(spectrum, frame, norm="forward").unflatten(-1, (-1, hop))
         window = _window(spectrum, frame, gain / frame).view(-1, hop)
         # Block j of the signal is the last piece of frame j, plus the last but one of frame j + 1, and so on.
-        blocks = -(-length // hop)
-        signal = pieces[..., :blocks, -1, :] * window[-1]
+        blocks = (length + hop - 1) // hop
+        signal = pieces[..., -1, :].narrow(-2, 0, blocks) * window[-1]
         for late in range(1, frame // hop):
-            signal.addcmul_(pieces[..., late : late + blocks, -1 - late, :], window[-1 - late])
-        return signal.flatten(-2)[..., :length].detach()
+            signal.addcmul_(pieces[..., -1 - late, :].narrow(-2, late, blocks), window[-1 - late])
+        return signal.flatten(-2).narrow(-1, 0, length).detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:

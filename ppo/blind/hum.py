@@ -17,7 +17,7 @@ MAINS_HZ = (50, 60)
 LOWEST_RATE_HZ = 2 * (MAINS_HZ[0] + 1)
 SHORTEST_SECONDS = 0.4
 MARGIN_SECONDS = 10
-_MOST_HARMONICS = 40
+MOST_HARMONICS = 40
 _CELL_CYCLES = 5
 _CLEAR = 10
 """The ratio of powers in one cell at which a harmonic's phase is plain to see."""
@@ -43,13 +43,13 @@ def find_hum(pieces: np.ndarray, rate_hz: float) -> Hum | None:
         return None
     size = 1 << (2 * length - 1).bit_length()
     hz = np.fft.rfftfreq(size, 1 / rate_hz)
-    hz = hz[hz < (_MOST_HARMONICS + 1) * 61]
+    hz = hz[hz < (MOST_HARMONICS + 1) * 61]
     # A low quantile favours what is always there over a loud note.
     sizes = np.abs(np.fft.rfft(segments * np.hanning(length), size)[:, : len(hz)])
     spectrum_db = 20 * np.log10(np.quantile(sizes, 0.3, axis=0) + 1e-300)
     by_chance_db, around_hz, found = 2.5 + 15 / np.sqrt(len(segments)), max(4, 8 * rate_hz / length), []
     for mains in MAINS_HZ:
-        orders = np.arange(1, min(int((rate_hz / 2 - 1) / mains), _MOST_HARMONICS) + 1)
+        orders = np.arange(1, min(int((rate_hz / 2 - 1) / mains), MOST_HARMONICS) + 1)
         if not len(orders):
             continue
         candidates = mains + np.linspace(-0.5, 0.5, 101)

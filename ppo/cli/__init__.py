@@ -18,6 +18,7 @@ COMMANDS = (
     "train",
     "denoise",
     "filters",
+    "export",
     "prepare",
     "sweep",
     "submit",

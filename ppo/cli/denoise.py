@@ -16,9 +16,9 @@ from ppo.shipped import FILTERS
 
 
 def denoise(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A signal file, or a folder of them.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A signal file, a folder of them, or - for a pipe.")],
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="PATH", help="A file or a folder. Another extension converts.")
+        str, typer.Option("--output", "-o", metavar="PATH", help="A file, a folder or -. Another extension converts.")
     ],
     remove: Annotated[
         list[str] | None,
@@ -31,7 +31,7 @@ def denoise(
         Path | None, typer.Option(help="A recording of the noise alone, at the same gain. Implies steady.")
     ] = None,
     model: Annotated[
-        str, typer.Option("--filter", metavar="FILTER", help="general, ecg, speech, a model file or a run folder.")
+        str, typer.Option("--filter", metavar="FILTER", help="One of `ppo filters`, a model file or a run folder.")
     ] = "general",
     rate: Rate = None,
     columns: Columns = None,
@@ -49,14 +49,35 @@ def denoise(
     trust_code: TrustCode = False,
     minutes: Annotated[float | None, typer.Option(help="First adapt `general` to each file, for so long.")] = None,
     seed: Annotated[int, typer.Option(help="For --minutes.")] = 0,
+    spelling: Annotated[
+        str | None, typer.Option("--format", help="Of a pipe: text, s16le, s32le, f32le or f64le. [default: text]")
+    ] = None,
+    channels: Annotated[int | None, typer.Option(metavar="N", help="Of a pipe of raw samples. [default: 1]")] = None,
 ) -> None:
-    """Denoise a file or a folder, and say what was removed. It needs no training."""
+    """Denoise a file, a folder or a pipe, and say what was removed. It needs no training."""
     from ppo.blind.request import Request
     from ppo.inference.destinations import plan
     from ppo.io import ReadOptions, find_signals
 
     request = Request.of(remove and ",".join(remove), noise_span, noise_clip, minutes, seed)
     options = ReadOptions(rate_hz=rate, columns=[columns] if columns else None, axis=axis)
+    if "-" in (str(source), output):
+        from ppo.cli.pipe import filter_pipe, live_start
+
+        if str(source) != output:
+            raise PpoError("a pipe is filtered into a pipe: write `- -o -`, and use the shell's < or > for a file")
+        if (
+            any(one is not None for one in (residual, error_band, plot, minutes, axis, noise_span, noise_clip))
+            or as_json
+        ):
+            raise PpoError(
+                "a pipe takes only --filter, --remove, --rate, --resample, --strength, --columns, --format and "
+                "--channels"
+            )
+        start = live_start(model, request.remove if remove else None, strength, resample, trust_code)
+        return filter_pipe(start, spelling or "text", channels, options)
+    if spelling or channels:
+        raise PpoError("--format and --channels describe a pipe: a file states its own, so leave them out")
     also_read = [FILTERS.get(model, Path(model)), *(find_signals(noise_clip) if noise_clip else [])]
     jobs = plan(source, output, residual, plot, error_band, also_read)
 

@@ -35,6 +35,9 @@ def train(
     channels: Annotated[
         str | None, typer.Option(metavar="joint|apart", help="How channels are filtered. [default: by validation]")
     ] = None,
+    latency: Annotated[
+        float | None, typer.Option(metavar="MS", help="Train a live filter, which looks no further ahead than this.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="Train for this many epochs.")] = None,
     minutes: Annotated[float | None, typer.Option(help=f"Train for this long. [default: {TRAIN_MINUTES}]")] = None,
     rate: WorkingRate = None,
@@ -49,23 +52,25 @@ def train(
     """Train one filter on your recordings, and compare it with tuned classical filters."""
     from ppo.plugins import is_plugin
     from ppo.study import channels_for, parse_study
+    from ppo.study.contenders import name_of
 
     reading = {"rate_hz": rate, "columns": column_names(columns), "axis": axis, "highpass_hz": highpass}
     model = model if is_plugin(model) else model.lower()
+    model = name_of({"name": model, "latency": latency})
     study = parse_study(
         {
             "name": "train",
             "seed": seed,
             "data": reading | {"window": window, "channels": channels_for(channels, model, noisy_only)},
             "noises": [noise_spec(noise, snr, noisy, noisy_only, noise_clip)],
-            "models": [{"name": model, "from": start}],
+            "models": [{"name": model, "from": start, "latency": latency}],
             "learning_rates": [] if learning_rate is None else [learning_rate],
             "training": {
                 "epochs": epochs,
                 "minutes": TRAIN_MINUTES if minutes is None and epochs is None else minutes,
                 "device": device,
-                # These two save in milliseconds, so Ctrl-C need lose little.
-                **({"checkpoint_seconds": 5} if model in ("default", "fast") else {}),
+                # These save in milliseconds, so Ctrl-C need lose little.
+                **({"checkpoint_seconds": 5} if model in ("default", "fast", "live") else {}),
             },
         }
     )
@@ -94,4 +99,8 @@ def train(
             train_run(run, show)
         kept = keep_best(run)
         finish(run)
+    if model == "live":
+        print(
+            "The live filter is the one kept. The classical filters see the whole recording, so none could replace it."
+        )
     print(f"Next: ppo denoise INPUT -o OUTPUT --filter {shlex.quote(str(output / kept.name))}")

@@ -16,7 +16,7 @@ AUGMENTED_SHARE = 0.75
 SPEEDS = (1, 1, 3 / 4, 25 / 32, 27 / 32, 7 / 8, 15 / 16, 63 / 64, 35 / 32, 9 / 8, 5 / 4, 21 / 16)
 """Ratios of small primes, so that the FFT of a crop stays quick."""
 _EQUALISER_SPREAD, _EQUALISER_TERMS, _EQUALISED_SHARE = 0.2, 6, 0.7
-_SILENCED_SHARE, _NARROWED_SHARE = 0.06, 0.12
+_NARROWED_SHARE = 0.15
 _SHARED_SHARE = 0.2
 
 
@@ -89,8 +89,8 @@ def sometimes_quiet(pair: Pair, generator: Generator, gradually: bool) -> Pair:
     return clean.lerp(noisy, 1000 ** (chance - 1) if gradually else (chance > 0.4).float()), clean
 
 
-def with_hard_cases(pair: Pair, generator: Generator) -> Pair:
-    """A few crops lose their signal over a stretch or altogether, so that a filter learns not to make one up.
+def with_hard_cases(pair: Pair, share: float, generator: Generator) -> Pair:
+    """This share of the crops lose their signal over a stretch or altogether, so that a filter learns to make none up.
 
     Others lose their upper band, noise included, as a recording at a lower rate does on its way to the filter's.
     """
@@ -98,9 +98,9 @@ def with_hard_cases(pair: Pair, generator: Generator) -> Pair:
     length, device = noisy.shape[-1], noisy.device
     silenced, narrowed, middle, span, edge = uniform(0, 1, (5, len(noisy), 1, 1), generator)
     distance = (torch.linspace(0, 1, length, device=device) - middle).abs()
-    lost = clean * ((0.15 + span - distance) * 50).clamp(0, 1) * (silenced < _SILENCED_SHARE)
+    lost = clean * ((0.15 + span - distance) * 50).clamp(0, 1) * (silenced < share)
     both = torch.stack([noisy - lost, clean - lost])
-    response = ((0.125 + 0.25 * edge - torch.fft.rfftfreq(length, device=device)) * 100).clamp(0, 1)
+    response = ((0.125 + 0.375 * edge - torch.fft.rfftfreq(length, device=device)) * 100).clamp(0, 1)
     ramp = _ramp(both)
     narrow = torch.fft.irfft(torch.fft.rfft(both - ramp) * response, length) + ramp
     noisy, clean = narrow.where(narrowed < _NARROWED_SHARE, both)

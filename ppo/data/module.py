@@ -97,7 +97,7 @@ class NoisyData(LightningDataModule):
                 for done in range(0, self.steps, chunk := min(chunk, 4)):
                     batch = pool.crops.draw(min(chunk, self.steps - done) * self.batch_size, generator)
                     pair = (self.objective.augmented_pair if self.augment else self.objective.pair)(batch, generator)
-                    pair = with_hard_cases(pair, generator) if self._hard_cases else pair
+                    pair = with_hard_cases(pair, self._hard_cases, generator) if self._hard_cases else pair
                     noisy, target = self._normalised(pair, batch, generator)
                     length = self._lengths[done // chunk % len(self._lengths)]
                     yield noisy[..., :length], target[..., :length]

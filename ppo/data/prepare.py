@@ -11,10 +11,12 @@ from ppo.data.fingerprint import fingerprint
 from ppo.data.sources import Data
 from ppo.data.store import write_dataset
 from ppo.errors import PpoError
+from ppo.models.live.layout import in_samples
 from ppo.runs.folder import RunFolder
 from ppo.runs.provenance import git_commit, versions
 from ppo.runs.records import RunRecord
 from ppo.study import Study
+from ppo.study.fields import values_of
 
 # The fingerprint covers what the paths of noises hold, so those may move.
 _MAKES_THE_DATA_SET: dict[str, Any] = {"seed": True, "data": True, "scalings": True, "score": True, "noises": True}
@@ -67,6 +69,12 @@ def prepare_run(study: Study, data: Data, out: Path) -> RunFolder:
     run.dataset.unlink(missing_ok=True)  # of an attempt that was killed; inside the data, it would be read as data
     checksum = _fingerprint(study, data)
     summary = write_dataset(study, data, run.dataset)
+    try:
+        for latency in (one for model in study.models for one in values_of(model.settings.get("latency", []))):
+            in_samples(latency, summary.rate_hz)
+    except PpoError:  # Now, while the folder can still be used again with other settings.
+        run.dataset.unlink()
+        raise
     record = RunRecord(
         study=study,
         source=str(data.absolute()) if isinstance(data, Path) else "arrays in memory",

@@ -95,7 +95,7 @@ def _against(
         }
         for title, lines in by_panel.items()
     }
-    figure, grid = _lines(curves, name.replace("_", " "), kinds)
+    figure, grid = _lines(curves, name.replace("_", " ") + " (ms)" * (name == "latency"), kinds)
     assert figure
     for axes, lines in zip(grid, by_panel.values(), strict=True):
         for drawn, points in zip(list(axes.lines), lines.values(), strict=True):

@@ -27,3 +27,13 @@ speech:
   Fails: >-
     It removes music and animal sounds, and was not trained to remove echo or a second near voice. It has heard only read
     English. Noise above 8 kHz is only turned down while the band below is.
+ecg-live:
+  Removes: What `ecg` does, as the samples come, with a latency of 250 ms, at 120 to 20,000 Hz.
+  Data: That of `ecg`.
+  Scores: 13.8 dB output SNR at 0 dB, on the same people and noise as `ecg`.
+  Fails: Where `ecg` does, and in its first few seconds. It has not been validated for diagnosis or for monitoring patients.
+speech-live:
+  Removes: What `speech` does, as the samples come, with a latency of 32 ms, at 8,000 to 384,000 Hz.
+  Data: That of `speech`.
+  Scores: SI-SDR 17.1 dB and PESQ 2.59 on the same pairs as `speech`. GTCRN's streaming model gives 13.7 and 2.61.
+  Fails: Where `speech` does, and in its first second.

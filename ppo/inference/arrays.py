@@ -12,11 +12,13 @@ from torch import Tensor
 from ppo.errors import PpoError
 
 
-def as_tensor(signal: Any) -> Tensor:
-    """Sharing the signal's memory where it can."""
+def as_tensor(signal: Any, is_block: bool = False) -> Tensor:
+    """Sharing the signal's memory where it can. A block of a stream may be empty, or a single number."""
     tensor = signal if isinstance(signal, Tensor) else _from_numpy(signal)
     if tensor.is_complex():
         raise PpoError("the signal is complex: pass its real and imaginary parts as two channels")
+    if is_block:
+        return torch.atleast_1d(tensor)
     if tensor.ndim == 0 or tensor.numel() == 0:
         raise PpoError(f"the signal has shape {tuple(tensor.shape)}: it needs at least one sample along an axis")
     return tensor

@@ -14,6 +14,8 @@ from ppo.inference.blocks import joined
 Piece = tuple[Tensor, slice]
 """A block with its margins, and where it lies among them."""
 
+LEAST_LENGTH = 2048
+"""On shorter recordings, a model has learnt what their ends are like."""
 _NEAR = 512
 """The samples at an end that show its trend."""
 _FAR, _VERY_FAR = 3.0, 6.0
@@ -26,7 +28,7 @@ def continued(apply: Callable[[Piece], Tensor], margins: tuple[int, int], piece:
     stop, reach = min(part.stop, wide.shape[-1]), min(past, future)
     before = continuation(wide.flip(-1), past, reach) if part.start < past else None
     after = continuation(wide, future, reach) if wide.shape[-1] - stop < future else None
-    if before is None and after is None:
+    if not any(side is not None and side.any() for side in (before, after)):
         return apply(piece)
     # The other rows get no margin at all, as if they had come alone.
     unused = wide.new_zeros(len(wide), dtype=torch.bool)
@@ -41,10 +43,10 @@ def continued(apply: Callable[[Piece], Tensor], margins: tuple[int, int], piece:
     return result
 
 
-def continuation(signal: Tensor, length: int, reach: int) -> Tensor | None:
+def continuation(signal: Tensor, length: int, reach: int) -> Tensor:
     """The `length` samples after a normalised signal (batch, channels, time): its trend, with the rest mirrored.
 
-    It rests on the last `reach` samples alone. It is zero for a row whose ends are all near zero, and None if all are.
+    It rests on the last `reach` samples alone. It is zero for a row whose ends are all near zero.
     """
     near = signal[..., -min(_NEAR, reach) :]
     time = torch.arange(1 - near.shape[-1], 1, dtype=signal.dtype, device=signal.device)
@@ -53,9 +55,7 @@ def continuation(signal: Tensor, length: int, reach: int) -> Tensor | None:
     rest = (near - slope * time).detach()
     distance = rest.mean(-1, keepdim=True).abs() / rest.std(-1, keepdim=True).clamp_min(1e-12)
     share = ((distance - _FAR) / (_VERY_FAR - _FAR)).clamp(0, 1).amax(-2, keepdim=True)
-    if not share.any():
-        return None
     ahead = torch.arange(1, length + 1, device=signal.device)
-    period = 2 * (min(reach, signal.shape[-1]) - 1)
+    period = 2 * (torch.sym_min(reach, signal.shape[-1]) - 1)
     back = torch.minimum(ahead % period, period - ahead % period)
-    return share * (signal[..., -1 - back] + slope * (back + ahead))
+    return share * (signal[..., signal.shape[-1] - 1 - back] + slope * (back + ahead))

@@ -15,24 +15,25 @@ from ppo.errors import PpoError, listed
 from ppo.inference import arrays, gaps, resampling
 from ppo.inference.arranging import arranged, places_of
 from ppo.inference.blocks import Blocks, Tape, forked, joined, with_margins
-from ppo.inference.ends import continued
+from ppo.inference.ends import LEAST_LENGTH, continued
 from ppo.inference.guesswork import Denoised, Guesser
+from ppo.inference.live import LiveStream
 from ppo.inference.parallel import MAX_SAMPLES, in_order
 from ppo.inference.recordings import applied, is_recording
-from ppo.inference.relations import with_relations_kept
+from ppo.inference.relations import RunningRelations, with_relations_kept
 from ppo.inference.windows import FixedWindows
-from ppo.io import same_rate
 from ppo.models.base import Model
 from ppo.models.error_band import ErrorBand
 from ppo.models.level import Level
+from ppo.models.live.model import Live
+from ppo.shipped import FILTERS, USUAL_RATES_HZ
 
 Array = TypeVar("Array")
 
 _GPU_BLOCKS = 32
 """A GPU has no cache to fit, and gains from this many blocks at once."""
 _LEAST_GAIN_SPAN = 32
-_LEAST_REACH, _LEAST_LENGTH = 32, 2048
-"""The ends are continued for a model of at least this reach, on a recording of at least this length."""
+_LEAST_REACH = 32
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class Filter:
     rate_hz : The sampling rate that it was trained at, if known.
     provenance : How it was trained, and its validation scores.
     error_band : The model of its own error, if it has one.
-    usual_rates_hz : Of `ecg` and `speech`: the rates that are taken unasked, with the band above their own kept.
+    usual_rates_hz : Of a shipped filter: the rates that are taken unasked, with the band above their own kept.
     block : About how many samples the model takes at once. It affects speed and memory, not the result.
     """
 
@@ -104,7 +105,7 @@ class Filter:
         else:
             result = self._in_groups(denoise, self._as_batch(moved)).reshape(moved.shape)
         if relations:
-            result = with_relations_kept(moved, result, self.offset_gain(strength))
+            result = self.with_relations(moved, result, self.offset_gain(strength))
         return arrays.like(signal, result.movedim(-1, axis))
 
     def with_error(
@@ -118,22 +119,52 @@ class Filter:
             )
         output, tensor = self(signal, rate, resample=resample, axis=axis), arrays.as_tensor(signal)
         axis = arrays.time_axis(signal, tensor.shape, axis, self.window)
-        pair = torch.stack(
-            [arrays.floating(one).detach().movedim(axis, -1) for one in (tensor, arrays.as_tensor(output))]
-        )
-        length, ratio = pair.shape[-1], self.rate_ratio(rate, resample)
-        groups = pair.reshape(2, -1, length).split(max(self.block // length, 1), 1)
-        error, alone = zip(*(next(Guesser(band, ratio).stream(iter([group]), length)) for group in groups), strict=True)
-        shaped = (torch.cat(side).view(pair.shape[1:]).movedim(-1, axis) for side in (error, alone))
-        return Denoised(output, *(arrays.like(signal, side) for side in shaped))
+        before, after = (arrays.floating(one).detach().movedim(axis, -1) for one in (tensor, arrays.as_tensor(output)))
+        guesses = Guesser(band, self.rate_ratio(rate, resample)).on_arrays(before, after)
+        return Denoised(output, *(arrays.like(signal, side.movedim(-1, axis)) for side in guesses))
+
+    def live(
+        self,
+        rate: float | None = None,
+        *,
+        strength: float = 1.0,
+        resample: bool = False,
+        axis: int | None = None,
+        relations: bool = True,
+    ) -> LiveStream:
+        """Start to filter a signal as it arrives. The arguments are those of a call, and so is the joined result."""
+        check_strength(strength)
+        stepper = self.live_model(self.rate_ratio(rate, resample) if self.latency else 1)
+        return LiveStream(stepper, strength, axis, self.offset_gain(strength) if relations else None)
+
+    @property
+    def latency(self) -> int | None:
+        """Of a live filter: the most samples, at its own rate, that an output sample waits for. Else None."""
+        return self.model.latency
+
+    def live_model(self, ratio: float) -> Live:
+        """For a signal whose rate is the filter's over `ratio`."""
+        if not isinstance(self.model, Live):
+            raise PpoError(
+                "this filter needs the whole recording: for a live signal use ecg-live or speech-live, or train a "
+                "filter with --latency (latency=)"
+            )
+        return self.model if ratio == 1 else self.model.at_rate(1 / ratio)
+
+    def with_relations(self, before: Tensor, after: Tensor, offset_gain: float) -> Tensor:
+        """A result (..., channels, time), with the exact linear relations between the input's channels restored."""
+        keep = with_relations_kept if self.latency is None else RunningRelations().restored
+        return keep(before, after, offset_gain)
 
     @property
     def notes(self) -> list[str]:
         """What a user who has just trained it should know."""
         notes = [self.model.normalisation.note]
         if start := self.provenance.get("from"):
-            seen = ", which has seen the recordings that `ppo filters` lists" * (start in ("ecg", "speech"))
+            seen = ", which has seen the recordings that `ppo filters` lists" * (FILTERS.get(start) in USUAL_RATES_HZ)
             notes.append(f"training started from {start}{seen}")
+        if self.latency and self.rate_hz:
+            notes.append(f"the filter is live, with a latency of {1000 * self.latency / self.rate_hz:.4g} ms")
         if self.model.channels:
             notes.append(f"the filter takes {listed(self.model.channels)} together")
         return [note for note in notes if note]
@@ -169,13 +200,19 @@ class Filter:
 
         save(path, self)
 
+    def export(self, path: str | Path, rate: float | None = None) -> None:
+        """Write one ONNX file, once it has agreed with this filter. A live filter can be made for another `rate`."""
+        from ppo.export.file import export
+
+        export(self, Path(path), rate)
+
     def weights_at(self, excerpt: Tensor, level: Level, ratio: float = 1.0) -> Tensor | None:
         """The mask for an excerpt (..., time) of a recording whose level is known. None if the model has none."""
-        normalised = gaps.bridge(self._as_batch(self.normalise(excerpt, level)), max(self._margins))
+        normalised = gaps.bridge(self._as_batch(self.normalise(excerpt, level)), max(self.margins))
         if ratio != 1:
             normalised = joined(list(resampling.resampled(iter([normalised]), 1, ratio)))
         with torch.set_grad_enabled(normalised.requires_grad):
-            weights = self._any_length.to(excerpt.device).weights(normalised)
+            weights = self.any_length.to(excerpt.device).weights(normalised)
         return None if weights is None else weights.reshape(*excerpt.shape[:-1], *weights.shape[2:])
 
     def normalise(self, block: Tensor, level: Level) -> Tensor:
@@ -228,6 +265,12 @@ class Filter:
             yield from blocks
             return
         self.model.to(like.device)
+        if self.latency is not None:  # It follows the level itself, since that of the whole would look ahead.
+            live, tape = LiveStream(self.live_model(ratio), strength, -1), Tape(blocks)
+            for start, stop in pairwise([0, *breaks, length]):
+                yield from map(live.push, tape.stream(stop - start))
+                yield live.flush()
+            return
         partly, output_level = level.gaps or bool(level.flat.any()), self.model.normalisation.output_level(level)
         ahead, behind = forked(iter(blocks), 2)
         originals = Tape(behind)
@@ -241,24 +284,7 @@ class Filter:
 
     def rate_ratio(self, rate: float | None, resample: bool = False) -> float:
         """The filter's rate over the signal's: 1 unless they differ, which is an error without `resample`."""
-        if rate is not None and not 0 < rate < math.inf:
-            raise PpoError(f"the rate must be a positive number of hertz, not {rate}")
-        if resample and rate is None:
-            raise PpoError("resampling needs the signal's rate: pass --rate (rate=)")
-        if usual := self.usual_rates_hz:
-            takes = f"the filter takes rates from {usual[0]:,} to {usual[1]:,} Hz"
-            if rate is None:
-                raise PpoError(f"{takes}, and must be told the signal's: pass --rate (rate=)")
-            if not usual[0] <= round(rate) <= usual[1]:
-                raise PpoError(f"{takes}, and the signal is at {rate:.9g} Hz: check the rate, or use `general`")
-        if rate is None or self.rate_hz is None or same_rate(rate, self.rate_hz):
-            return 1.0
-        rates = f"the filter was trained at {self.rate_hz:.9g} Hz and the signal is at {rate:.9g} Hz"
-        if not 1 / resampling.MAX_RATIO <= self.rate_hz / rate <= resampling.MAX_RATIO:
-            raise PpoError(f"{rates}, over {resampling.MAX_RATIO:,} times apart: train a filter at the signal's rate")
-        if not (resample or usual):
-            raise PpoError(f"{rates}: train at that rate, or pass --resample (resample=True) to go there and back")
-        return self.rate_hz / rate
+        return resampling.rate_ratio(self.rate_hz, self.usual_rates_hz, rate, resample)
 
     @property
     def window(self) -> int | None:
@@ -267,12 +293,13 @@ class Filter:
 
     def block_length(self, rows: int) -> int:
         """Where to cut this many channels: on the model's grid, and seldom enough to repay the margins."""
-        margins = sum(self._margins)
-        affordable = min(MAX_SAMPLES // 2 - margins - self._any_length.reach.stride, 2**23 // rows)
-        return self._on_grid(max(self._block // rows, min(4 * margins, affordable), *self._margins, 1))
+        margins = sum(self.margins)
+        affordable = min(MAX_SAMPLES // 2 - margins - self.any_length.reach.stride, 2**23 // rows)
+        return self._on_grid(max(self._block // rows, min(4 * margins, affordable), *self.margins, 1))
 
     @cached_property
-    def _any_length(self) -> Model:
+    def any_length(self) -> Model:
+        """The model, or its adapter if it takes only one length."""
         return FixedWindows(self.model, self.window) if self.window else self.model
 
     @cached_property
@@ -282,16 +309,23 @@ class Filter:
         return self.block * min(max(weights // 2**20, 1), 8)
 
     @property
-    def _margins(self) -> tuple[int, int]:
-        reach = self._any_length.reach
+    def margins(self) -> tuple[int, int]:
+        """The context that a block needs before and after it."""
+        reach = self.any_length.reach
         return self._on_grid(reach.past), self._on_grid(reach.future)
 
+    @property
+    def continues_ends(self) -> bool:
+        """Whether the ends of a drifting recording are continued, since the model would pad them with the mean."""
+        takes_any_length = self.model.learns and not (self.window or self.latency)
+        return takes_any_length and self.model.normalisation.unit == "signal" and min(self.margins) >= _LEAST_REACH
+
     def _on_grid(self, length: int) -> int:
-        stride = self._any_length.reach.stride
+        stride = self.any_length.reach.stride
         return -(-length // stride) * stride
 
     def _gap_reach(self, ratio: float) -> int:
-        margin = max(self._margins)
+        margin = max(self.margins)
         return margin if ratio == 1 else math.ceil(margin / ratio) + resampling.settling(ratio)
 
     def _as_batch(self, signal: Tensor) -> Tensor:
@@ -333,19 +367,17 @@ class Filter:
     def _run(self, normalised: Blocks, like: Tensor, length: float) -> Blocks:
         """Apply the model to blocks with the batch and the channels of `like`. Each gets its reach as margins."""
         size = self.block_length(like[..., 0].numel() if like.is_cpu else 1)
-        pieces = with_margins(normalised, size, *self._margins)
-        # On short recordings a model has learnt what their ends are like. A causal one must not look ahead.
-        pads_with_the_mean = self.model.learns and not self.window and self.model.normalisation.unit == "signal"
-        continues = pads_with_the_mean and min(self._margins) >= _LEAST_REACH and length >= _LEAST_LENGTH
-        apply = partial(continued, self._apply, self._margins) if continues else self._apply
+        pieces = with_margins(normalised, size, *self.margins)
+        continues = self.continues_ends and length >= LEAST_LENGTH
+        apply = partial(continued, self._apply, self.margins) if continues else self._apply
         return (
-            in_order(apply, pieces, max(size + sum(self._margins), self._block)) if like.is_cpu else map(apply, pieces)
+            in_order(apply, pieces, max(size + sum(self.margins), self._block)) if like.is_cpu else map(apply, pieces)
         )
 
     def _apply(self, piece: tuple[Tensor, slice]) -> Tensor:
         wide, part = piece
         with torch.set_grad_enabled(wide.requires_grad):
-            return joined([self._any_length.forward_part(group, part) for group in self._groups(wide)], dim=0)
+            return joined([self.any_length.forward_part(group, part) for group in self._groups(wide)], dim=0)
 
 
 def check_strength(strength: float) -> None:

@@ -37,6 +37,13 @@ class Guesser(NamedTuple):
     ratio: float
     """The filter's rate over the signal's."""
 
+    def on_arrays(self, noisy: Tensor, output: Tensor) -> list[Tensor]:
+        """The error band and the marks of noise alone, each shaped like the signals (..., time)."""
+        length = noisy.shape[-1]
+        groups = torch.stack([noisy, output]).reshape(2, -1, length).split(max(_BLOCK_VALUES // length, 1), 1)
+        results = [next(self.stream(iter([group]), length)) for group in groups]
+        return [torch.cat(side).view(noisy.shape) for side in zip(*results, strict=True)]
+
     def stream(self, pairs: Blocks, length: int) -> Iterator[tuple[Tensor, Tensor]]:
         """From blocks (2, rows, time) of the input and the output, to the error band and the marks of noise alone."""
         ahead, behind = forked(chain([first := next(pairs)], pairs), 2)

@@ -70,7 +70,8 @@ def load(path: str | Path, *, trust_code: bool = False) -> Filter:
 
     Parameters
     ----------
-    path : A model file, a run folder for its best model, or a shipped filter: "general", "ecg" or "speech".
+    path : A model file, a run folder for its best model, or a shipped filter: "general", "ecg", "speech",
+        "ecg-live" or "speech-live".
     trust_code : A model built on a user's own class, basis or network imports that code, and loads only with this.
         A `.py` file is looked for where the model's run has it, beside the model file, then in the working folder.
     """

@@ -1,6 +1,7 @@
 """Bring a stream to a model's rate and back."""
 
 import math
+import sys
 from collections.abc import Callable
 
 import torch
@@ -9,11 +10,34 @@ from torch.nn.functional import conv1d, pad
 
 from ppo.errors import PpoError
 from ppo.inference.blocks import Blocks, Tape, forked, with_margins
+from ppo.io import same_rate
 from ppo.models.level import moving_mean
 
 MAX_RATIO = 1000
 _GAIN_BLOCK = 2**14
 _HALVING_EDGE, _HALVING_REACH = 0.252, 128
+
+
+def rate_ratio(own_hz: float | None, usual: tuple[float, float] | None, rate: float | None, resample: bool) -> float:
+    """A filter's rate over the signal's. It takes its `usual` rates unasked, and others only with `resample`."""
+    if rate is not None and not 0 < rate < math.inf:
+        raise PpoError(f"the rate must be a positive number of hertz, not {rate}")
+    if resample and rate is None:
+        raise PpoError("resampling needs the signal's rate: pass --rate (rate=)")
+    if usual:
+        takes = f"the filter takes rates from {usual[0]:,} to {usual[1]:,} Hz"
+        if rate is None:
+            raise PpoError(f"{takes}, and must be told the signal's: pass --rate (rate=)")
+        if not usual[0] <= round(rate) <= usual[1]:
+            raise PpoError(f"{takes}, and the signal is at {rate:.9g} Hz: check the rate, or use `general`")
+    if rate is None or own_hz is None or same_rate(rate, own_hz):
+        return 1.0
+    rates = f"the filter was trained at {own_hz:.9g} Hz and the signal is at {rate:.9g} Hz"
+    if not 1 / MAX_RATIO <= own_hz / rate <= MAX_RATIO:
+        raise PpoError(f"{rates}, over {MAX_RATIO:,} times apart: train a filter at the signal's rate")
+    if not (resample or usual):
+        raise PpoError(f"{rates}: train at that rate, or pass --resample (resample=True) to go there and back")
+    return own_hz / rate
 
 
 def settling(ratio: float) -> int:
@@ -33,7 +57,14 @@ def there_and_back(
     there = _halved(resampled(held, 1, 2 * ratio)) if full_band else resampled(held, 1, ratio)
     back = Tape(resampled(process(there), ratio, 1))
     back.skip(margin)
-    yield from back.stream(length)
+    # The last block waits until the resamplers have ended. Its reader may never ask for more, and so leave them open.
+    result = back.stream(length)
+    last = next(result)
+    for block in result:
+        yield last
+        last = block
+    back.skip(sys.maxsize)
+    yield last
 
 
 def keeping_the_upper_band(

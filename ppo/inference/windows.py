@@ -21,17 +21,16 @@ class FixedWindows(Model):
 
     def forward(self, noisy: Tensor) -> Tensor:
         samples = noisy.shape[-1]
-        if samples == self.length:
+        if isinstance(samples, int) and samples == self.length:  # An exported graph's length is open.
             return self._on_windows(noisy)
         where = positions(samples, self.length, noisy.device)
         results = self._on_windows(self._cut(noisy, where))
-        if samples < self.length:
-            return results[..., :samples]
         places = torch.arange(self.length, dtype=results.dtype, device=noisy.device)
-        fade = torch.sin((places + 0.5) * (torch.pi / self.length)).square()  # nowhere zero, so the ends count too
+        # It is nowhere zero, so the ends count too, but for what only fills the window of a shorter signal.
+        fade = torch.sin((places + 0.5) * (torch.pi / self.length)).square() * (places < samples)
         faded = (results * fade).unflatten(0, (len(noisy), -1)).transpose(1, 2).flatten(2)
-        total = results.new_zeros(noisy.shape).index_add(2, where.flatten(), faded)
-        return total / fade.new_zeros(samples).index_add(0, where.flatten(), fade.repeat(len(where)))
+        total = results.new_zeros(noisy.shape).scatter_add(2, where.flatten().expand_as(faded), faded)
+        return total / fade.new_zeros(samples).scatter_add(0, where.flatten(), fade.expand(where.shape).flatten())
 
     def weights(self, noisy: Tensor) -> Tensor | None:
         """(batch, channels, coefficients, windows). Where a window has frames, they follow each other."""
@@ -55,12 +54,10 @@ def positions(length: int, window: int, device: torch.device) -> Tensor:
     >>> positions(7, 4, torch.device("cpu")).tolist(), positions(3, 4, torch.device("cpu")).tolist()
     ([[0, 1, 2, 3], [2, 3, 4, 5], [3, 4, 5, 6]], [[0, 1, 2, 2]])
     """
-    places = torch.arange(window, device=device)
-    if length < window:
-        places = places % (2 * length)
-        return places.minimum(2 * length - 1 - places)[None]
-    starts = torch.arange(0, length - window + _hop(window), _hop(window), device=device)
-    return starts.clamp(max=length - window)[:, None] + places
+    last = torch.sym_max(length - window, 0)
+    starts = torch.arange(0, last + _hop(window), _hop(window), device=device).clamp(max=last)
+    places = (starts[:, None] + torch.arange(window, device=device)) % (2 * length)
+    return places.minimum(2 * length - 1 - places)
 
 
 def _hop(window: int) -> int:

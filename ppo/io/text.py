@@ -30,7 +30,7 @@ _SETTINGS_ROWS = 32
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """Some rows, read. A `sure` row is a sample. Before the last of those, a `gap` is one too and `bad` is an error."""
 
     cells: Cells
@@ -51,7 +51,7 @@ class Text(Source):
     def __init__(self, path: Path, options: ReadOptions, content: Path | None = None) -> None:
         """`content` holds the text, if `path` is not text itself."""
         self._path, self._content = path, content or path
-        self._layout = layout = read_layout(path, self._content, options)
+        self.layout = layout = read_layout(path, self._content, options)
         if layout.signals and not options.columns:
             options = replace(options, columns=[index + 1 for index in layout.signals])
         self._words = [[row[i] if i < len(row) else "" for row in layout.rows] for i in range(len(layout.names))]
@@ -77,7 +77,7 @@ class Text(Source):
         self.info = roles.info(path, "text", samples, replace(timing, notes=(*timing.notes, *notes)), options)
 
     def _column(self, index: int) -> Column:
-        layout, words = self._layout, self._words[index]
+        layout, words = self.layout, self._words[index]
         name, unit = layout.names[index], layout.units[index]
         filled = [word for word in words if word.lower() not in MISSING]
         if not filled:
@@ -100,42 +100,50 @@ class Text(Source):
             return [parts.index((True, False)), time]
         return [time] if any(parts[time]) else []
 
-    def _read(self) -> Iterator[_Rows]:
-        layout, roles = self._layout, self.roles
-        stamps = [Stamps(day_first) for day_first in self._orders]
+    def _read(self) -> Iterator[Rows]:
+        layout, stamps = self.layout, self.new_stamps()
         first = layout.skipped
         for cells in read_cells(self._content, layout.offset, layout.separator, layout.newline):
-            parsed = [numbers(cells.column(index), layout.decimal) for index in roles.channels]
-            values = np.stack([column for column, _ in parsed])
-            spoilt = np.any([text for _, text in parsed], axis=0)
-            if cells.counts.max() > len(layout.names):  # A number too many: the row's cells have shifted.
-                spoilt |= ~np.isnan(numbers(cells.column(len(layout.names)), layout.decimal)[0])
-            filled = ~np.isnan(values).all(axis=0)
-            times: list[np.ndarray] = []
-            if roles.time is None:
-                spaces = self._double_spaced or layout.separator == " "
-                sure = filled & ~spoilt
-                gap = ~filled & ~spoilt & (cells.counts > max(roles.channels)) & ~(spaces & (cells.counts == 1))
-                for row in np.flatnonzero(gap)[::-1][:MAX_FOOTER_ROWS]:
-                    sure[row] = any(cells.row(row)[index] for index in roles.channels)  # Spelled out, as NaN.
-                bad = spoilt
-            else:
-                times, unreadable = self._times(cells, stamps)
-                timed = ~np.isnan(times[0])
-                sure, gap = timed | (filled & ~unreadable), np.zeros(len(cells), bool)
-                bad = spoilt | (unreadable & filled)
-            if layout.remarks:
-                data = ~pc.is_in(cells.column(0), pa.array(layout.remarks)).to_numpy(zero_copy_only=False)
-                sure, gap, bad = sure & data, gap & sure & data, bad & data
-            for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
-                bad[row] = not self._is_remark(cells.row(row))
-            yield _Rows(cells, first, values, times, sure, gap & ~spoilt, bad)
+            yield self.parsed(cells, first, stamps)
             first += len(cells)
+
+    def new_stamps(self) -> list[Stamps]:
+        """The readers of the dates, for one pass through the rows."""
+        return [Stamps(day_first) for day_first in self._orders]
+
+    def parsed(self, cells: Cells, first: int, stamps: list[Stamps]) -> Rows:
+        """Rows that are laid out as this table's, from line `first` on."""
+        layout, roles = self.layout, self.roles
+        parsed = [numbers(cells.column(index), layout.decimal) for index in roles.channels]
+        values = np.stack([column for column, _ in parsed])
+        spoilt = np.any([text for _, text in parsed], axis=0)
+        if cells.counts.max() > len(layout.names):  # A number too many: the row's cells have shifted.
+            spoilt |= ~np.isnan(numbers(cells.column(len(layout.names)), layout.decimal)[0])
+        filled = ~np.isnan(values).all(axis=0)
+        times: list[np.ndarray] = []
+        if roles.time is None:
+            spaces = self._double_spaced or layout.separator == " "
+            sure = filled & ~spoilt
+            gap = ~filled & ~spoilt & (cells.counts > max(roles.channels)) & ~(spaces & (cells.counts == 1))
+            for row in np.flatnonzero(gap)[::-1][:MAX_FOOTER_ROWS]:
+                sure[row] = any(cells.row(row)[index] for index in roles.channels)  # Spelled out, as NaN.
+            bad = spoilt
+        else:
+            times, unreadable = self._times(cells, stamps)
+            timed = ~np.isnan(times[0])
+            sure, gap = timed | (filled & ~unreadable), np.zeros(len(cells), bool)
+            bad = spoilt | (unreadable & filled)
+        if layout.remarks:
+            data = ~pc.is_in(cells.column(0), pa.array(layout.remarks)).to_numpy(zero_copy_only=False)
+            sure, gap, bad = sure & data, gap & sure & data, bad & data
+        for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
+            bad[row] = not self._is_remark(cells.row(row))
+        return Rows(cells, first, values, times, sure, gap & ~spoilt, bad)
 
     def _times(self, cells: Cells, stamps: list[Stamps]) -> tuple[list[np.ndarray], np.ndarray]:
         """The time in each reading of day and month, and the rows where something else stands."""
         if not self._stamped:
-            times, text = numbers(cells.column(self.roles.time or 0), self._layout.decimal)
+            times, text = numbers(cells.column(self.roles.time or 0), self.layout.decimal)
             return [times], text
         parts = [pc.ascii_trim(cells.column(index), PADDING) for index in self._stamped]
         texts = pc.binary_join_element_wise(*parts, " ")
@@ -144,7 +152,7 @@ class Text(Source):
 
     def _is_remark(self, row: list[str]) -> bool:
         """A comment, or the header again."""
-        names = self._layout.names
+        names = self.layout.names
         return bool(re.match(r"#(?![A-Z/0]+[!?])|%|//", row[0])) or (any(names) and row[: len(names)] == names)
 
     def _scan(self, clocks: list[Clock]) -> tuple[int, list[str]]:
@@ -174,7 +182,7 @@ class Text(Source):
         is_shorter = cells < min(earlier, default=0) and is_number(rows.cells.row(len(rows.cells) - 1)[0])
         if (lacks_a_channel or is_shorter) and not self._ends_its_line():
             raise cut_short(self._path, f"line {rows.first + len(rows.cells)} stops in the middle")
-        layout = self._layout
+        layout = self.layout
         marks = SEPARATORS[layout.separator] if len(layout.names) > 1 else "one column"
         notes = [
             f"{marks}, decimal {'point' if layout.decimal == '.' else 'comma'}, data from line {layout.skipped + 1}"
@@ -182,26 +190,26 @@ class Text(Source):
         notes += [f"what follows line {self._end} is not data, and is kept as it is"] * bool(footer)
         return int(samples), notes + [f"cells without a value, read as gaps: {gaps:,}"] * bool(gaps)
 
-    def _complaint(self, rows: _Rows, index: int) -> str:
-        row, decimal = rows.cells.row(index), self._layout.decimal
+    def _complaint(self, rows: Rows, index: int) -> str:
+        row, decimal = rows.cells.row(index), self.layout.decimal
         for column, name in zip(self.roles.channels, self.roles.names, strict=True):
             if column < len(row) and numbers(pa.array([row[column]]), decimal)[1][0]:
                 fault = "has another decimal mark than the rest" if is_number(row[column]) else "is not a number"
                 return f"{row[column][:40]!r} in {name!r} {fault}; mend or empty the cell, or give --columns"
         if rows.times and np.isnan(rows.times[0][index]):
             return f"{row[self.roles.time or 0][:40]!r} is not a time like those above it; mend or empty the cell"
-        return f"{len(row)} cells stand where other rows have {len(self._layout.names)}; mend or remove the row"
+        return f"{len(row)} cells stand where other rows have {len(self.layout.names)}; mend or remove the row"
 
     def _ends_its_line(self) -> bool:
         with self._content.open("rb") as file:
             file.seek(-1, io.SEEK_END)
-            return file.read() == self._layout.newline.encode()
+            return file.read() == self.layout.newline.encode()
 
     def _chunks(self) -> Iterator[np.ndarray]:
         return (rows.values[:, rows.samples(self._end)] for rows in self._read())
 
     def rewrite(self, path: Path, new: Spool) -> list[str]:
-        layout, done = self._layout, 0
+        layout, done = self.layout, 0
         separator = None
         if path.suffix.lower() != self._content.suffix.lower():
             separator = {".csv": "," if layout.decimal == "." else ";", ".tsv": "\t"}.get(path.suffix.lower())
@@ -217,18 +225,24 @@ class Text(Source):
                 samples = rows.samples(self._end)
                 block = new.take(done, done + len(samples))
                 done += len(samples)
-                changes = []
-                for column, old, values in zip(self.roles.channels, rows.values[:, samples], block, strict=True):
-                    changed = (old != values) & (np.isfinite(old) | np.isfinite(values))
-                    needs_word = layout.separator == " " or self.roles.time is None
-                    texts = _spelled(values[changed], layout.decimal, "nan" if needs_word else "")
-                    if (separator or layout.separator) == layout.decimal:
-                        texts = pc.binary_join_element_wise('"', texts, '"', "")
-                    changes.append((column, samples[changed], texts))
-                file.write(rows.cells.rewritten(changes, separator))
+                file.write(self.with_values(rows.cells, samples, rows.values[:, samples], block, separator))
             if not self._ends_its_line():
                 file.truncate(file.tell() - 1)
         return []
+
+    def with_values(
+        self, cells: Cells, rows: np.ndarray, before: np.ndarray, after: np.ndarray, separator: str | None = None
+    ) -> pa.Buffer:
+        """The cells' text, with the channels' values (channels, samples) replaced in these rows."""
+        layout, changes = self.layout, []
+        for column, old, values in zip(self.roles.channels, before, after, strict=True):
+            changed = (old != values) & (np.isfinite(old) | np.isfinite(values))
+            needs_word = layout.separator == " " or self.roles.time is None
+            texts = _spelled(values[changed], layout.decimal, "nan" if needs_word else "")
+            if (separator or layout.separator) == layout.decimal:
+                texts = pc.binary_join_element_wise('"', texts, '"', "")
+            changes.append((column, rows[changed], texts))
+        return cells.rewritten(changes, separator)
 
 
 def open_file(path: Path, options: ReadOptions) -> Source:

@@ -54,8 +54,8 @@ class Recipe:
     """Train on random crops of up to this many samples. None trains on the data set's windows as they are."""
     augment: bool = True
     """Whether the crops and their noise are augmented."""
-    hard_cases: bool = False
-    """Whether a few crops also lose their signal, or their upper band, as the input of a filter for others may."""
+    hard_cases: float = 0.0
+    """The share of crops that lose their signal. If there are any, some others lose their upper band."""
     batch_size: int | None = None
     """None gives 256 windows, or crops of about 32,768 samples in all."""
     l2: float = 0.0
@@ -68,6 +68,7 @@ class Examples:
 
     train: Sequence[Pair]
     validation: Sequence[Pair]
+    rate_hz: float | None = None
 
 
 class Model(nn.Module):
@@ -100,11 +101,20 @@ class Model(nn.Module):
     estimates_its_error: ClassVar[bool] = False
     """Whether training ends by fitting a model of its error."""
 
+    error_margin: ClassVar[float] = 1.0
+    """The factor by which its error band is wider than the validation data asks for."""
+
     spares_channels: ClassVar[bool] = False
     """Whether, as a joint filter, it can do without some of its channels."""
 
+    exports: ClassVar[bool] = True
+    """Whether its work can be traced for an open length, as ONNX needs."""
+
     trains_itself = False
     """Whether its `network` is a LightningModule, whose own training step and optimisers are used."""
+
+    latency: int | None = None
+    """Of a live model: the most samples that an output sample waits for."""
 
     reach: Reach = Reach()
     recipe: Recipe = Recipe()
@@ -129,6 +139,11 @@ class Model(nn.Module):
     def learns(self) -> bool:
         """Whether it has weights for gradient descent."""
         return next(self.parameters(), None) is not None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nothing of its architecture was asked for, so that it may as well be another filter's."""
+        return False
 
     @property
     def rate_attribute(self) -> str | None:

@@ -1,5 +1,6 @@
 """A filter's error over time, estimated from what it kept and what it removed by quantile regression."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -58,6 +59,10 @@ class ErrorBand(nn.Module):
         features, errors = _observations(validation)
         band.network[-1].bias += (errors - band.network(features)).quantile(COVERAGE)
         return band
+
+    def widened(self, factor: float) -> "ErrorBand":
+        self.network[-1].bias += math.log(factor)
+        return self
 
 
 def _features(noisy: Tensor, output: Tensor) -> tuple[Tensor, Tensor, Tensor]:

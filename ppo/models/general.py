@@ -59,7 +59,9 @@ class General(Adaptive):
         return short
 
     def local_level(self, noisy: Tensor) -> LocalLevel:
-        return LocalLevel(noisy.new_full((len(noisy), -(-noisy.shape[1] // self.cell)), _INVERSE_POWER), self.cell)
+        return LocalLevel(
+            noisy.new_full((len(noisy), (noisy.shape[1] + self.cell - 1) // self.cell), _INVERSE_POWER), self.cell
+        )
 
     @each_channel
     def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:

@@ -58,7 +58,7 @@ def measure(blocks: Iterable[Tensor]) -> Level:
     for block in blocks:
         least, most = block.amin(-1, keepdim=True).double(), block.amax(-1, keepdim=True).double()
         block = block.to(torch.float64, copy=True)
-        if (most - least).isfinite().all():
+        if torch.compiler.is_exporting() or (most - least).isfinite().all():
             added = torch.full_like(least, block.shape[-1])
             centre = block.mean(-1, keepdim=True)
             centred = block.sub_(centre)
@@ -74,7 +74,7 @@ def measure(blocks: Iterable[Tensor]) -> Level:
         squares = squares + own_squares + count * share * step * step
         count, mean = count + added, mean + share * step
         low, high = low.minimum(least), high.maximum(most)
-    if not squares.isfinite().all():
+    if not torch.compiler.is_exporting() and not squares.isfinite().all():
         raise PpoError("the signal's values are too large to square (over about 1e150): change its units")
     flat = (low >= high) | (squares == 0)
     return Level(mean.where(~flat, mean.detach()), (squares / count.clamp(min=1)).where(~flat, 1).sqrt(), flat, gaps)

@@ -78,6 +78,7 @@ class PositionScaler:
 
     keeps_offset: ClassVar[bool] = True
     offset_gain: ClassVar[float] = 1.0
+    offset_constant: ClassVar[float] = 0.0
     note: ClassVar[None] = None
     unit: ClassVar[Literal["signal"]] = "signal"
 

@@ -28,6 +28,7 @@ class Entry:
     """Whether it is trained by gradient descent, so that it has epochs and a learning rate."""
     takes_basis: bool = False
     takes_l2: bool = False
+    is_live: bool = False
 
 
 MODELS = {
@@ -36,6 +37,9 @@ MODELS = {
     "general": Entry("general", "general:General", "default, fast"),
     "ecg": Entry("ecg", "specialists:Ecg", "default, fast"),
     "speech": Entry("speech", "specialists:Speech", "default, fast"),
+    "live": Entry("live", "live.model:Live", "default, fast", is_live=True),
+    "ecg-live": Entry("ecg-live", "specialists:EcgLive", "default, fast", is_live=True),
+    "speech-live": Entry("speech-live", "specialists:SpeechLive", "default, fast", is_live=True),
     "po": Entry("po", "po:PO", "PO", learns=False, takes_basis=True),
     "ppo": Entry("ppo", "ppo:PPO", "PPO", takes_basis=True, takes_l2=True),
     "ppo1": Entry("ppo", "ppo:PPO", "PPO", {"depth": 1}, takes_basis=True, takes_l2=True),
@@ -68,8 +72,8 @@ def make_model(name: str = "default", **settings: Any) -> "Model":
 
     Parameters
     ----------
-    name : "default", "fast", "po", "ppo", "dae", the paper's "ppo1" to "dae3", "spline-map", a classical filter, or
-        your own module as "file.py:Class".
+    name : "default", "fast", "live", "po", "ppo", "dae", the paper's "ppo1" to "dae3", "spline-map", a classical
+        filter, or your own module as "file.py:Class".
     settings : Fields of the model's `Config`, or keywords for your own module. That and the paper's models need
         `window`, their input length in samples.
 

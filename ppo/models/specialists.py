@@ -1,84 +1,101 @@
-"""The architectures of the shipped filters `ecg` and `speech`: the default model, laid out for one kind of signal."""
+"""The architectures of the shipped filters for ECG and speech: the default and the live model, with fixed layouts."""
 
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
 
-from ppo.bases.stft import stft
 from ppo.models.adaptive.layout import Frames, Stages, as_one_band, in_bands
 from ppo.models.adaptive.model import Adaptive
 from ppo.models.adaptive.network import StageConfig
-from ppo.models.base import Distance, each_channel, squared_error
+from ppo.models.base import Distance, Model, each_channel, squared_error
+from ppo.models.live.layout import Layout
+from ppo.models.live.model import Live
+from ppo.models.losses import decibel_loss, spectral_loss
 
-_ERROR_FLOOR = 2e-3
-"""Of the signal's power. The clean recordings' own noise is about this large."""
-_SPECTRAL_WEIGHT, _COMPRESSION = 2.0, 0.3
 
+class _Specialist(Model):
+    """It is trained long, and for other people's recordings."""
 
-class Specialist(Adaptive):
-    """It has fixed stages, and is trained long and for other people's recordings."""
-
-    study_keys = ("depth", "width")
-    layout: ClassVar[Stages]
-    fixed: ClassVar[dict[str, Any]] = {}
-    crop: ClassVar[int]
-    batch_size: ClassVar[int]
-    learning_rate: ClassVar[float]
+    fixed: ClassVar[dict[str, Any]]
+    """Settings of its config."""
+    steps: ClassVar[dict[str, Any]]
+    """Fields of its recipe."""
+    is_heard: ClassVar[bool] = False
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"weights": "complex"} | self.fixed)
-        self.config = self.config.model_copy(update={"stages": self.config.stages or self.stages_for()})
-        self.recipe = replace(
-            self.recipe,
-            learning_rate=self.learning_rate,
-            crop=self.crop,
-            batch_size=self.batch_size,
-            hard_cases=True,
-            mixed_precision=True,
-        )
-
-    def stages_for(self, frames: Frames | None = None) -> Stages:
-        return self.in_the_size_asked(self.layout, 32, 2)
+        super().__init__(**self.fixed | settings)
+        self.recipe = replace(self.recipe, mixed_precision=True, **self.steps)
 
     @each_channel
     def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:
-        """The mean logarithm of the crops' errors, so that a decibel counts alike in weak and in strong noise."""
         estimate = self(noisy)
-        return (distance(estimate, target) + _ERROR_FLOOR).log().mean() + self.further_loss(estimate, target)
+        return decibel_loss(distance(estimate, target)) + (spectral_loss(estimate, target) if self.is_heard else 0)
 
-    def further_loss(self, estimate: Tensor, target: Tensor) -> Tensor | float:
-        return 0.0
+
+class _Offline(_Specialist, Adaptive):
+    study_keys = ("depth", "width")
+    layout: ClassVar[Stages]
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.config = self.config.model_copy(update={"stages": self.config.stages or self.stages_for()})
+
+    def stages_for(self, frames: Frames | None = None) -> Stages:
+        return self.in_the_size_asked(self.layout, 32, 2)
 
 
 def _with(stage: StageConfig, **changes: Any) -> StageConfig:
     return stage.model_copy(update=changes)
 
 
-class Ecg(Specialist):
+class Ecg(_Offline):
     layout = (
-        as_one_band(32, width=64),
+        _with(as_one_band(32, width=96), attention=128),
         in_bands(256, width=16),
-        _with(as_one_band(32, width=64), repeats=2048),
+        _with(as_one_band(32, width=96), repeats=2048, attention=128),
         in_bands(512, width=16),
-        _with(as_one_band(16, width=48), repeats=2048),
+        _with(as_one_band(16, width=64), repeats=2048),
     )
-    crop, batch_size, learning_rate = 2560, 12, 0.005
-    fixed: ClassVar[dict[str, Any]] = {"detrend": True}
+    fixed: ClassVar[dict[str, Any]] = {"weights": "complex", "detrend": True}
+    steps: ClassVar[dict[str, Any]] = {"crop": 2560, "batch_size": 12, "learning_rate": 0.005, "hard_cases": 0.15}
 
 
-class Speech(Specialist):
+class Speech(_Offline):
     layout = (
         StageConfig(frame=512, bins_per_band=8, width=48, layers=4, attention=128),
         StageConfig(frame=512, bins_per_band=8, width=32, layers=2, attention=128, phase=True),
     )
-    crop, batch_size, learning_rate = 32_768, 4, 0.007
+    fixed: ClassVar[dict[str, Any]] = {"weights": "complex"}
+    steps: ClassVar[dict[str, Any]] = {"crop": 32_768, "batch_size": 4, "learning_rate": 0.007, "hard_cases": 0.06}
+    is_heard = True
+    error_margin = 1.5  # What other readers need, whose clean recordings hold more noise of their own.
 
-    def further_loss(self, estimate: Tensor, target: Tensor) -> Tensor:
-        """The error in compressed magnitudes, which the ear follows: it counts faint sounds and the noise in pauses."""
-        ours, theirs = (
-            (torch.view_as_real(stft(one, 512, 256)).square().sum(-1) + 1e-5) ** (_COMPRESSION / 2)
-            for one in (estimate, target)
-        )
-        return _SPECTRAL_WEIGHT * ((ours - theirs).square().mean((1, 2)) + 1e-3).log().mean()
+
+class EcgLive(_Specialist, Live):
+    study_keys = ()
+    fixed: ClassVar[dict[str, Any]] = {
+        "latency": 250,
+        "layout": Layout(
+            frame=18,
+            hop=9,
+            bins=9,
+            waveform=True,
+            lookahead=8,
+            width=96,
+            dilations=(1, 2, 4, 8, 16, 1, 2, 4),
+            memory=192,
+        ),
+    }
+    steps: ClassVar[dict[str, Any]] = {"crop": 2560, "batch_size": 16, "learning_rate": 0.006, "hard_cases": 0.06}
+
+
+class SpeechLive(_Specialist, Live):
+    study_keys = ()
+    fixed: ClassVar[dict[str, Any]] = {
+        "latency": 32,
+        "layout": Layout(
+            frame=512, hop=256, bins=256, waveform=False, lookahead=0, width=48, dilations=(1, 2, 4, 1), memory=96
+        ),
+    }
+    steps, is_heard, error_margin = Speech.steps, True, Speech.error_margin

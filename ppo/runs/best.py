@@ -23,10 +23,13 @@ def best_of_groups(
     """The best trial of each model, noise and scaling that matches: in the study's order of conditions, best first.
 
     Errors under different noises or scalings cannot be compared. `clean` comes last, since it removes no noise.
+    In a study of live models the classical filters are only there to compare with, since they need the whole recording.
     """
     conditions = sorted(run.study.conditions, key=lambda condition: condition.noise.kind == "clean")
     order = {condition.key: place for place, condition in enumerate(conditions)}
     records = sorted(run.chosen(), key=lambda record: order[record.trial.condition.key])
+    if model is None and all(one.entry.is_live for one in run.study.models):
+        records = [record for record in records if record.trial.model.learns]
     wanted = {"model": model and (short(model) if ".py:" in model else model), "noise": noise, "scaling": scaling}
     for what, name in wanted.items():
         if name is None:

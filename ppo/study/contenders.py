@@ -52,6 +52,8 @@ class ModelSpec(Strict):
         if not isinstance(value, dict):
             return value
         given = {key: item for key, item in value.items() if item is not None}
+        if "name" in given:
+            given["name"] = name_of(given)
         if is_plugin(str(given.get("name"))) and isinstance(options := given.get("options", {}), dict):
             further = {key: given.pop(key) for key in list(given) if key not in cls.model_fields}
             given["options"] = further | options
@@ -102,6 +104,12 @@ class ModelSpec(Strict):
         basis = self.basis and self.basis.model_copy(update={"options": within("basis")})
         settings = {key: flat[key] for key in self.settings if key in flat}
         return ModelSpec(name=self.name, basis=basis, label=label, options=within("options"), **settings)
+
+
+def name_of(model: dict[str, Any]) -> str:
+    """With a latency, the default model is the live one."""
+    name = model.get("name", "default")
+    return "live" if name == "default" and model.get("latency") is not None else name
 
 
 def on_a_basis() -> list[str]:

@@ -37,6 +37,8 @@ def channels_for(asked: str | None, model: str, noisy_only: bool) -> str:
         return "auto" if model == "default" and not noisy_only else "apart"
     if (asked := str(asked).lower()) not in ("joint", "apart"):
         raise PpoError(f"--channels (channels=) is joint or apart, not {asked}")
+    if asked == "joint" and model == "live":
+        raise PpoError("a live filter takes each channel apart: leave out --channels or --latency")
     if asked == "joint" and ("channels" not in class_named(model).Config.model_fields or model == "general"):
         raise PpoError(f"{model} filters each channel apart: for joint channels, use the default model")
     return asked
@@ -66,12 +68,14 @@ def checked_models(study: Study) -> Study:
 
 
 def _checked(spec: ModelSpec) -> ModelSpec:
-    if not spec.settings:
-        return spec
+    if spec.name == "live" and "latency" not in spec.settings:
+        raise PpoError("the live model needs a latency in milliseconds (--latency)")
     if "from" in spec.settings:
-        return _checked_start(spec)
+        _check_start(spec)
+    if not (settings := {key: given for key, given in spec.settings.items() if key != "from"}):
+        return spec
     architecture = class_named(spec.name)
-    for key in spec.settings:
+    for key in settings:
         if key not in _keys_of(spec.name):
             if key in architecture.study_keys:
                 raise PpoError(f"{spec.name} has the paper's size: to set {key}, name it {spec.entry.architecture}")
@@ -89,22 +93,21 @@ def _checked(spec: ModelSpec) -> ModelSpec:
     return spec.model_copy(
         update={
             key: [typed(key, one) for one in given] if isinstance(given, list) else typed(key, given)
-            for key, given in spec.settings.items()
+            for key, given in settings.items()
         }
     )
 
 
-def _checked_start(spec: ModelSpec) -> ModelSpec:
-    from ppo.inference.model_file import load
+def _check_start(spec: ModelSpec) -> None:
+    from ppo.training.start import adopted
 
-    if spec.name != "default" or len(spec.settings) > 1:
+    if spec.name not in ("default", "live") or spec.settings.keys() - {"from", "latency"}:
         raise PpoError("`from` (--from) brings its own architecture and size: use it with the default model alone")
     for start in values_of(spec.settings["from"]):
         if not isinstance(start, str):
             raise PpoError(f"from: {start} is no filter's name or path; to start from none, write `none`")
-        if start not in NO_FILTER and not load(start).model.learns:
-            raise PpoError(f"{start} is a classical filter, which has no weights to start from")
-    return spec
+        if start not in NO_FILTER:
+            adopted(start, build_model(spec.at(_first_point(spec)), _ANY_DATA["window"], "level"))
 
 
 def _checked_own(spec: ModelSpec, window: int | None) -> ModelSpec:
@@ -132,6 +135,8 @@ def _keys_of(name: str) -> list[str]:
 
 
 def _misplaced(key: str, name: str) -> str:
+    if key == "latency":
+        return f"{name} needs the whole recording: a latency goes with the default model"
     if takers := [other for other in MODELS if key in _keys_of(other)]:
         return f"{key} applies to {', '.join(takers)}, not to {name}"
     return unknown("key", key, [*(key for key in ModelSpec.model_fields if key != "name"), *_keys_of(name)])

@@ -18,7 +18,8 @@ def error_band_of(model: Model, job: Job) -> ErrorBand:
     samples = _MOST_SAMPLES if (job.spec.minutes or 0) >= _LONG_MINUTES else _SAMPLES
     training = short_examples(job.dataset, job.objective, job.scaling, job.seed, samples)
     validation = thinned(job.held_out(), samples)
-    return ErrorBand.fitted(*([_example(model, batch) for batch in side] for side in (training, validation)))
+    examples = ([_example(model, batch) for batch in side] for side in (training, validation))
+    return ErrorBand.fitted(*examples).widened(model.error_margin)
 
 
 def _example(model: Model, batch: Frozen) -> Example:

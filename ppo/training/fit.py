@@ -20,8 +20,8 @@ from ppo.data.windows import MIN_WINDOW
 from ppo.errors import PpoError
 from ppo.inference.filter import Filter
 from ppo.io import same_rate
-from ppo.models.adaptive.model import Adaptive
 from ppo.models.base import Model
+from ppo.models.live.model import Live
 from ppo.settings import Scaling, Strict
 from ppo.study import DataSpec, TrainingSpec
 from ppo.study.contenders import NO_FILTER
@@ -29,7 +29,7 @@ from ppo.study.fields import Positive, Seed
 from ppo.training.calibration import error_band_of
 from ppo.training.job import Job
 from ppo.training.journal import Journal
-from ppo.training.start import adopted
+from ppo.training.start import adopted, at_the_rate
 
 
 class Diverged(PpoError):
@@ -64,8 +64,9 @@ def fit(
     model : From `make_model`, or of your own `Model` class; or a `Filter`, for a warm start.
     data : Recordings in memory, of which about 15% are held out for validation; or the path of a run's `dataset.h5`.
     objective : `AddedNoise`, `Pairs` or `Recorrupted`.
-    start : For a new default model, the filter to start from: a shipped one by name, a model file, a run folder or a
-        `Filter`. With "auto" it is a shipped filter where validation favours one, and with None there is none.
+    start : For a new default or live model, the filter to start from: a shipped one by name, a model file, a run
+        folder or a `Filter`. With "auto" it is a shipped filter where validation favours one, and with None
+        there is none.
     learning_rate : By default that of the model's recipe.
     scaling : "level", or the paper's "standard" or "minmax". By default the model's own, which is "level" in a new one.
     seed : For the split, the noise, and any weights that are drawn here.
@@ -85,7 +86,7 @@ def fit(
     if isinstance(model, Filter) and model.usual_rates_hz:
         model = adopted(model, model.model)
     elif isinstance(model, Model) and start not in (*NO_FILTER, None) and not (model.trained or journal.resume_from):
-        if not (isinstance(model, Adaptive) and model.is_open):
+        if not model.is_open:
             raise PpoError("`start` brings its own architecture and size: use it with the default model alone")
         model = adopted(start, model)
         journal.record.started_from = "a filter" if isinstance(start, Filter) else Path(start).name
@@ -96,10 +97,14 @@ def fit(
         {"learning_rate": learning_rate, "scaling": scaling or model.normalisation.kind, "seed": seed}
     )
     dataset = _dataset_for(model, data, seed)
-    if trained_hz and dataset.rate_hz and not same_rate(trained_hz, dataset.rate_hz):
+    if isinstance(model, Live) and asked.scaling != "level":
+        raise PpoError(f"a live model follows the level itself, and takes no {asked.scaling} scaling")
+    if isinstance(model, Live) and trained_hz:
+        model = at_the_rate(model, trained_hz, dataset.rate_hz)
+    elif trained_hz and dataset.rate_hz and not same_rate(trained_hz, dataset.rate_hz):
         raise PpoError(f"the filter was trained at {trained_hz:g} Hz and the data is at {dataset.rate_hz:g} Hz")
     job = Job(dataset, objective, spec, asked.scaling, asked.learning_rate, seed)
-    races = start == "auto" and isinstance(model, Adaptive) and model.is_open and asked.scaling == "level"
+    races = start == "auto" and model.is_open and asked.scaling == "level"
     journal.begin(dataset, job.compute_for(model))
     with seeded(seed), _own_process_state():
         if journal.resume_from:

@@ -64,16 +64,18 @@ class Job:
         if model.trained and model.learns:
             model = suited(model, lambda: _as_seen(self.examples, normalisation))
         elif type(model).tuned is not Model.tuned:
-            model = model.tuned(Examples(*(_as_seen(side, normalisation) for side in (self.examples, self.held_out()))))
+            train, validation = (_as_seen(side, normalisation) for side in (self.examples, self.held_out()))
+            model = model.tuned(Examples(train, validation, self.dataset.rate_hz))
         model.normalisation = normalisation
         return model
 
     def best_start(self, new: Model, journal: Journal) -> Model:
-        """Train the new model and two shipped filters for a moment each. The best on validation goes on from there."""
-        if not (heat := heat_of(self.spec, self._batches(new)[1].steps)):
+        """Train the new model and the shipped filters for a moment each. The best on validation goes on from there."""
+        heat = heat_of(self.spec, self._batches(new)[1].steps)
+        if not (heat and (shipped := shipped_starts(new, self.dataset.rate_hz))):
             return new
         began, held_out, ranks = journal.tick(), thinned(self.held_out(), _HEAT_SAMPLES), {}
-        starts = {None: new} | {name: self.tuned(model) for name, model in shipped_starts(new).items()}
+        starts = {None: new} | {name: self.tuned(model) for name, model in shipped.items()}
         for name, model in starts.items():
             self.trained(model, held_out, heat[0], own := Journal(), heat[1])
             ranks[name] = own.record.rank if own.record.state == "finished" else torch.inf

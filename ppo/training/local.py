@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ppo.errors import PpoError
 from ppo.model_format import copy_trial_model
+from ppo.runs.best import best_trial
 from ppo.runs.folder import RunFolder
 from ppo.runs.plan import queue_trials
 from ppo.runs.records import TrialRecord
@@ -27,5 +28,5 @@ def train_run(run: RunFolder, on_record: Callable[[TrialRecord], None] | None = 
 
 def keep_best(run: RunFolder) -> Path:
     """Copy the best filter by validation to the top of the run folder."""
-    copy_trial_model(run.trial(run.chosen()[0].trial.id).model, run.model)
+    copy_trial_model(run.trial(best_trial(run).trial.id).model, run.model)
     return run.model

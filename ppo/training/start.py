@@ -1,7 +1,9 @@
 """Warm starts: the weights that training begins with."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from ppo.errors import PpoError
 from ppo.inference.filter import Filter
@@ -11,6 +13,7 @@ from ppo.models.adaptive.model import Adaptive
 from ppo.models.adaptive.trend import trend
 from ppo.models.base import Model, Pair
 from ppo.models.general import General
+from ppo.models.live.model import Live
 from ppo.models.normalisation import RecordingLevel
 from ppo.study import TrainingSpec
 
@@ -26,7 +29,14 @@ def adopted(start: str | Path | Filter, like: Model, stages: int | None = None) 
     filter_ = start if isinstance(start, Filter) else load(start)
     model = filter_.model
     if not model.learns:
-        raise PpoError("a classical filter has no weights to start from: name a learned one")
+        raise PpoError("that is a classical filter, which has no weights to start from: name a learned one")
+    if isinstance(model, Live):
+        if like.channels and isinstance(like, Adaptive) and not like.config.may_part:
+            raise PpoError("a live filter takes each channel apart: for joint channels, start from another")
+        latency = (like if isinstance(like, Live) else model).config.latency
+        return Filter(model.at_rate(1, latency=latency, warm=True), filter_.rate_hz)
+    if isinstance(like, Live):
+        raise PpoError("with a latency, training can start only from a live filter, such as ecg-live or speech-live")
     if not isinstance(model, Adaptive):
         return filter_
     layout = model.config.stages and with_sample_stages(model.config.stages[:stages])
@@ -35,6 +45,13 @@ def adopted(start: str | Path | Filter, like: Model, stages: int | None = None) 
     if isinstance(model, General):  # It learns to do without being told the noise's level.
         plain.normalisation = RecordingLevel()
     return Filter(plain, None if filter_.usual_rates_hz else filter_.rate_hz)
+
+
+def at_the_rate(model: Live, trained_hz: float | None, rate_hz: float | None) -> Live:
+    """A live start, for data at this rate."""
+    model = model.at_rate(rate_hz / trained_hz) if rate_hz and trained_hz else model
+    model.check_latency(rate_hz or trained_hz)
+    return model
 
 
 def suited(model: Model, examples: Callable[[], Sequence[Pair]]) -> Model:
@@ -46,8 +63,13 @@ def suited(model: Model, examples: Callable[[], Sequence[Pair]]) -> Model:
     return model if lost < _MOST_TREND * whole else model.changed(detrend=False)
 
 
-def shipped_starts(new: Model) -> dict[str, Model]:
-    """The shipped filters that may serve the data to which a new default model has been tuned."""
+def shipped_starts(new: Model, rate_hz: float | None) -> dict[str, Model]:
+    """The shipped filters that may serve the data to which a new default or live model has been tuned."""
+    if isinstance(new, Live):
+        start = adopted(name := "ecg-live" if new.layout.waveform else "speech-live", new)
+        with suppress(PpoError):  # The latency or the rate rules it out.
+            return {name: at_the_rate(cast(Live, start.model), start.rate_hz, rate_hz)}
+        return {}
     assert isinstance(new, Adaptive) and new.config.stages
     tonal = not any(stage.phase for stage in new.config.stages if stage)
     names = {"general": _TONAL_STAGES, "speech": None} if tonal else {"general": None, "ecg": None}

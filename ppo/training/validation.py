@@ -12,7 +12,6 @@ from torch.utils.data import DataLoader, TensorDataset
 from ppo.data.frozen import Frozen
 from ppo.data.objectives import Objective
 from ppo.inference.filter import Filter
-from ppo.inference.relations import with_relations_kept
 from ppo.models.affine import LARGE
 from ppo.models.base import Model, Pair
 from ppo.models.level import Level
@@ -62,7 +61,7 @@ class Validation:
         for noisy, target, row_weight, position_weight in self._batches:
             with self.compute.autocast() if in_16_bits else nullcontext():
                 output = filter_.on_normalised(noisy)
-            error = with_relations_kept(noisy, output, 1) - target
+            error = filter_.with_relations(noisy, output, 1) - target
             errors.append(
                 (_energy(error if position_weight is None else error.mul_(position_weight)) * row_weight).ravel()
             )

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo.inference.filter import Filter
-from ppo.models.adaptive.joint import Company
+from ppo.models.adaptive.joint import Combiner
 from ppo.models.adaptive.network import MaskNetwork, StageConfig
 from ppo.models.adaptive.repeats import repeated
 from ppo.models.registry import make_model
@@ -52,12 +52,18 @@ def test_repeats_average_the_noise_away():
     assert (repeated(clean + noise, 2048) - clean).std() < noise.std() / 2
 
 
-def test_a_channel_is_predicted_from_others_only_where_they_share_something():
-    sources = torch.randn(3, 200, 9, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
-    rows = torch.stack([sources[0], sources[1], 100j * (sources[0] - sources[1]), sources[2]])
-    predicted = Company.of(rows.real, 4, 256, training=False).at(torch.ones(4, 200, 1), 8).predicted(rows)
-    missed = (predicted - rows)[..., :-1].norm(dim=(1, 2)) / rows[..., :-1].norm(dim=(1, 2))
-    assert missed[:3].max() < 0.1 and missed[3] > 0.95
+def test_a_channel_is_corrected_by_others_only_where_they_share_something():
+    torch.manual_seed(0)
+    sources = torch.randn(3, 8000)
+    clean = torch.stack([sources[0], sources[1], 100 * (sources[0] - sources[1]), sources[2]])[None]
+    error = torch.zeros_like(clean)
+    error[0, 0, 4000:4200] = torch.randn(200)
+    combiner = Combiner(64).eval().requires_grad_(False)
+    for network in combiner.networks:
+        network[-1].bias[:7] = 0.25  # It then doubts every estimate.
+    combined = combiner(clean + error, clean + error)
+    assert (combined - clean)[0, 0, 4000:4200].std() < 0.75 * error[0, 0, 4000:4200].std()
+    assert (combined - clean)[0, 3].std() < 0.01
 
 
 def test_a_joint_filter_without_the_other_channels_is_the_one_that_filters_apart():
@@ -69,9 +75,9 @@ def test_a_joint_filter_without_the_other_channels_is_the_one_that_filters_apart
     assert not torch.allclose(Filter(model)(signal), apart, atol=1e-2)
 
 
-def test_joining_the_channels_changes_nothing_until_it_is_trained():
+def test_joining_channels_that_share_nothing_changes_next_to_nothing():
     model, signal = stirred("repeats"), torch.randn(1, 2, 1500)
-    assert torch.allclose(model.changed(channels=("a", "b"))(signal), model(signal), atol=1e-5)
+    assert torch.allclose(model.changed(channels=("a", "b"))(signal), model(signal), atol=1e-2)
 
 
 @pytest.mark.parametrize("width", [16, 24])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ppo import Denoiser, PpoError
+from ppo import Denoiser, Filter, PpoError
 from ppo.io import open_signal
 from tests.cli.test_denoise import assert_refused
 from tests.signals import snr_db
@@ -69,3 +69,10 @@ def test_a_file_may_lack_channels_but_not_bring_others(joint, ppo, tmp_path, mon
 def test_a_way_that_cannot_be_had_is_refused(settings, message):
     with pytest.raises(PpoError, match=message):
         fitted(True, **settings)
+
+
+def test_noise_that_the_channels_share_does_a_joint_filter_no_harm(joint):
+    clean = recordings(8, True, seed=1)
+    noisy = clean + np.random.default_rng(2).normal(size=(8, 1, 1024))
+    apart = Filter(joint.filter_.model.changed(channels=None).requires_grad_(False))
+    assert snr_db(joint.filter_(noisy, relations=False), clean) >= snr_db(apart(noisy, relations=False), clean)

@@ -1,83 +1,150 @@
-"""What a stage learns from the other channels. No weight belongs to one channel, so any may be missing."""
+"""Combine the channels' estimates by a multichannel Wiener filter. docs/model.md has the equations.
 
-from dataclasses import dataclass
+The channels of a signal vary together, and so may those of its noise. What breaks that pattern is likely to be an
+estimate's error. A network says how large each channel's error is at each time, and so which to correct by which.
+No weight belongs to one channel, so any may be missing.
+"""
+
+import math
+from itertools import pairwise
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
-LEAST_CELL = 256
-COVARIANCE_CELLS = 8
-"""The covariance between the channels is taken over this many cells of time to each side."""
-_RIDGE = 0.02
-_SILENT = 1e12
-"""An inverse power above this is that of a channel with no signal at all."""
-_LEFT_OUT, _ALL_APART = 0.05, 0.12
-"""In training: the shares of channels, and of whole examples, that are filtered without the others."""
+from ppo.bases.base import Constant
+from ppo.bases.stft import istft, stft
+from ppo.models.adaptive.layers import log_power
+from ppo.models.chunks import padded
+
+_ROUNDS, _WIDTH, _HASTE = 2, 64, 3
+_BAND_BINS, _CELL_FRAMES, _COVARIANCE_CELLS = 8, 8, 12
+"""A covariance is taken over a band, and over so many cells of time to each side."""
+_SMOOTHING = 2
+"""Frames to each side, for the features."""
+_RIDGE, _TINY = 1e-3, 1e-16
+_LEFT_OUT = 0.05
+"""In training: the share of channels that are missing, and of those that end early."""
 
 
-@dataclass(frozen=True)
-class Company:
-    """Which rows take part. The rows of a signal are (examples * channels)."""
+class _Perceptron(nn.ModuleList):
+    """It starts untrained beside stages that may be trained gently, so its weights count several times over."""
 
-    present: Tensor
-    """(examples, channels), 1 or 0."""
-    cell: int
-    """In samples."""
+    def __init__(self, sizes: tuple[int, ...]) -> None:
+        super().__init__(nn.Linear(*pair) for pair in pairwise(sizes))
+        for weight in self.parameters():
+            weight.detach().mul_(1 / _HASTE)
 
-    @classmethod
-    def of(cls, rows: Tensor, channels: int, cell: int, training: bool) -> "Company":
-        present = rows.new_ones(len(rows) // channels, channels)
-        if training:
-            present *= (torch.rand_like(present) > _LEFT_OUT) & (torch.rand_like(present[:, :1]) > _ALL_APART)
-        return cls(present, cell)
-
-    def at(self, gain: Tensor, hop: int) -> "Attendance":
-        """For frames whose `gain`, one over the local level, is (rows, frames, 1)."""
-        present = self.present[..., None] * (gain.square() < _SILENT).view(*self.present.shape, -1)
-        others = present.sum(1, keepdim=True) - present
-        return Attendance(present, present * others.clamp(max=1), others.clamp(min=1), self.cell // hop)
+    def forward(self, values: Tensor) -> Tensor:
+        for number, layer in enumerate(self):
+            values = _HASTE * layer(values.relu() if number else values)
+        return values
 
 
-@dataclass(frozen=True)
-class Attendance:
-    """Which channels take part in each frame. Each tensor is (examples, channels, frames)."""
+class Combiner(nn.Module):
+    """On (examples, channels, time). Its coefficients are (examples, cells, frames, bands, channels, values)."""
 
-    present: Tensor
-    accompanied: Tensor
-    """1 where this channel and another are present."""
-    others: Tensor
-    """How many others are, or 1 if none."""
-    per_cell: int
+    def __init__(self, frame: int) -> None:
+        super().__init__()
+        self.frame, self.hop = frame, frame // 2
+        self.stride = _CELL_FRAMES * self.hop
+        self.reach = (_ROUNDS * (_COVARIANCE_CELLS + 1) + 1) * self.stride
+        bands = len(_edges(frame)) - 1
+        sizes = 12 * bands, _WIDTH, _WIDTH, 2 * bands
+        self.networks = nn.ModuleList(_Perceptron(sizes) for _ in range(_ROUNDS))
 
-    @property
-    def active(self) -> Tensor:
-        """`accompanied` as (rows, frames, 1)."""
-        return self.accompanied.flatten(0, 1)[..., None]
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [weight for name, weight in self.named_parameters() if name.endswith("weight")]
 
-    def mean_of_the_others(self, hidden: Tensor) -> Tensor:
-        """Of features (rows, frames, bands, width). Zero for a channel that is alone."""
-        own = hidden.unflatten(0, self.present.shape[:2]) * self.present[..., None, None].to(hidden.dtype)
-        share = (self.accompanied / self.others)[..., None, None].to(hidden.dtype)
-        return ((own.sum(1, keepdim=True) - own) * share).flatten(0, 1)
+    def forward(self, noisy: Tensor, estimate: Tensor) -> Tensor:
+        length, present = noisy.shape[2], self._present(noisy) if self.training else 1.0
+        with torch.autocast(noisy.device.type, enabled=False):
+            given, first = (self._in_bands(one * present) for one in (noisy, estimate))
+            signal = first
+            for network in self.networks:
+                signal = signal + _correction(network, torch.stack([signal, given - signal]))
+            return estimate + present * self._from_bands(signal - first, length)
 
-    def predicted(self, coefficients: Tensor) -> Tensor:
-        """Each channel's coefficients (rows, frames, bins), by ridge regression on those of the others, band by band.
+    def _present(self, noisy: Tensor) -> Tensor:
+        chance, end = torch.rand(2, *noisy.shape[:2], 1, device=noisy.device)
+        ended = torch.linspace(0, 1, noisy.shape[2], device=noisy.device) >= end * (chance > _LEFT_OUT)
+        return 1 - (ended & (chance < 2 * _LEFT_OUT)).float()
 
-        With P the inverse of the covariance, what the others cannot explain of channel c is (P z)_c / P_cc.
-        Gradients flow through z and not through P.
-        """
-        frames, bins = coefficients.shape[1], coefficients.shape[2] - 1
-        z = coefficients[..., :-1].unflatten(0, self.present.shape[:2]) * self.present[..., None]
-        z = pad(z, (0, 0, 0, -frames % self.per_cell)).unflatten(3, (-1, min(max(bins // 4, 1), 8)))
-        z = z.unflatten(2, (-1, self.per_cell)).permute(0, 2, 4, 1, 3, 5)  # examples, cells, bands, channels, ...
-        flat = z.flatten(4)
-        local = pad(flat.detach() @ flat.detach().mH, (0, 0, 0, 0, 0, 0, COVARIANCE_CELLS, COVARIANCE_CELLS))
-        covariance = sum(local[:, shift : shift + z.shape[1]] for shift in range(2 * COVARIANCE_CELLS + 1))
-        # As correlations, so that a weak channel counts like a strong one and the inverse is well conditioned.
-        scale = (torch.as_tensor(covariance).diagonal(0, 3, 4).real[..., None] + 1e-20).sqrt()
-        correlation = covariance / (scale * scale.mT) + _RIDGE * torch.eye(z.shape[3], device=z.device)
-        precision = torch.linalg.inv_ex(correlation).inverse
-        unexplained = (precision / precision.diagonal(0, 3, 4)[..., None] * (scale / scale.mT)) @ flat
-        result = (flat - unexplained).view(z.shape).permute(0, 3, 1, 4, 2, 5).reshape(len(coefficients), -1, bins)
-        return pad(result[:, :frames], (0, 1))
+    def _in_bands(self, signals: Tensor) -> Tensor:
+        parts = padded(torch.view_as_real(stft(signals, self.frame, self.hop)), _CELL_FRAMES, 2)
+        bands = pad(parts, (0, 0, 0, 1))[:, :, :, _bins_by_band(parts, self.frame)].flatten(4)
+        return bands.permute(0, 2, 3, 1, 4).unflatten(1, (-1, _CELL_FRAMES))
+
+    def _from_bands(self, bands: Tensor, length: int) -> Tensor:
+        parts = bands.flatten(1, 2).permute(0, 3, 1, 2, 4).unflatten(4, (-1, 2)).flatten(3, 4)
+        parts = pad(parts[:, :, :, _places_of_bins(parts, self.frame)], (0, 0, 0, 1))
+        parts = parts.narrow(2, 0, (length + self.hop - 1) // self.hop + 1)
+        return istft(torch.view_as_complex(parts.contiguous()), self.frame, self.hop, length)
+
+
+def _correction(network: nn.Module, both: Tensor) -> Tensor:
+    """From the estimate s and the residual r, stacked, to -E (C + E)^-1 s + F (D + F)^-1 r.
+
+    C and D are their correlations between the channels, and the diagonal E and F come from the network. Each term
+    counts by the share of the channel that the others explain, so a channel that has nothing in common stays as it is.
+    """
+    identity, fixed = torch.eye(both.shape[-2], device=both.device), both.detach()
+    covariance = _moving_mean((fixed @ fixed.mT).mean(3, keepdim=True), 2, _COVARIANCE_CELLS)
+    power = (covariance * identity).sum(-1, keepdim=True) + _TINY
+    scale = power.sqrt()
+    correlation = covariance / (scale * scale.mT) + _RIDGE * identity
+    # With P the inverse, what the other channels cannot explain of channel c is (P z)_c / P_cc.
+    precision = _solved(correlation, identity, identity)
+    own = (precision * identity).sum(-1, keepdim=True)
+    unexplained, explained_share = precision / own @ (fixed / scale) * scale, 1 - 1 / (own * (1 + _RIDGE))
+    now = torch.cat([fixed, unexplained]).square().sum(-1)
+    lately = _moving_mean(now.flatten(2, 3), 2, _SMOOTHING).view(now.shape)
+    usually = _moving_mean(now.mean(3, keepdim=True), 2, _COVARIANCE_CELLS)
+    level = (usually[0] + 1e-3 * usually[1]).sum(3, keepdim=True) + _TINY
+    features = log_power(torch.cat([now, lately, usually.expand_as(now)]) / level + 1e-6) + 1
+    logarithms = network(features.permute(1, 2, 3, 5, 0, 4).flatten(4)).unflatten(4, (2, -1)).permute(4, 0, 1, 2, 5, 3)
+    errors = (3 * logarithms - _first_trust(logarithms)).clamp(max=8).exp()[..., None]
+    # Scaled to a unit diagonal, so that the conditioning does not depend on the errors.
+    shrink = (1 + errors).rsqrt()
+    system = (correlation + errors * identity) * shrink * shrink.mT
+    excess = explained_share.clamp_min(0) * errors * shrink * scale * _solved(system, both * (shrink / scale), identity)
+    return excess[1] - excess[0]
+
+
+def _moving_mean(values: Tensor, axis: int, radius: int) -> Tensor:
+    """What lies beyond the ends counts as zero."""
+    wide = pad(values, (0, 0) * (values.ndim - 1 - axis) + (radius, radius))
+    return wide.unfold(axis, 2 * radius + 1, 1).mean(-1)
+
+
+def _solved(matrix: Tensor, right: Tensor, identity: Tensor) -> Tensor:
+    """For a correlation matrix with its ridge. ONNX has no solver, so it gets the Newton-Schulz iteration."""
+    if not torch.compiler.is_exporting():
+        return torch.linalg.solve_ex(matrix, right.expand(*matrix.shape[:-1], -1)).result
+    inverse = identity / len(identity)
+    for _ in range(math.ceil(math.log2(len(identity) / _RIDGE)) + 4):
+        inverse = inverse @ (2 * identity - matrix @ inverse)
+    return inverse @ right
+
+
+def _edges(frame: int) -> list[int]:
+    """The lowest bands are narrow, since drift and the signal differ most there. The top bin is left as it is."""
+    return [0, 1, 2, 4, *range(_BAND_BINS, frame // 2 + 1, _BAND_BINS)]
+
+
+@Constant
+def _bins_by_band(frame: int) -> Tensor:
+    """(bands, bins). A narrow band is filled up with the number after the top bin."""
+    rows = [[*range(low, high), *[frame // 2 + 1] * _BAND_BINS][:_BAND_BINS] for low, high in pairwise(_edges(frame))]
+    return torch.tensor(rows)
+
+
+@Constant
+def _places_of_bins(frame: int) -> Tensor:
+    return (_bins_by_band.make(frame).flatten() < frame // 2).nonzero()[:, 0]
+
+
+@Constant
+def _first_trust() -> Tensor:
+    """An untrained network trusts the channels' own estimates, and takes the noise to be independent."""
+    return torch.tensor([5.0, 7.0]).view(2, 1, 1, 1, 1, 1)

@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from ppo.bases.stft import ShortTimeFourier
 from ppo.errors import PpoError
-from ppo.models.adaptive import joint, repeats, trend
+from ppo.models.adaptive import repeats, trend
+from ppo.models.adaptive.joint import Combiner
 from ppo.models.adaptive.layout import Frames, Stages, choose_single_stage, choose_stages, measure_frames, resized
 from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH
 from ppo.models.adaptive.stages import LEVEL_CELLS, LocalLevel, SampleStage, SpectralStage
 from ppo.models.base import Distance, Examples, Model, Reach, Recipe, each_channel, squared_error
+from ppo.models.losses import log_loss
 
 MAX_STAGES, MAX_JOINT_CHANNELS = 16, 256
 MAX_REACH = 2**19
@@ -75,6 +77,8 @@ class Adaptive(Model):
         super().__init__(**settings)
         frame = self.config.frame or _UNTUNED_FRAME
         layout = self.config.stages or self.stages_for(Frames(frame, frame, frame))
+        last = next(stage for stage in reversed(layout) if stage)
+        self.combiner = Combiner(min(max(last.frame, 64), 512)) if self.channels else None
         self.lay_out(layout)
         # On validation data, training through the features helps a tonal layout and harms one that sees the phase.
         self.through_features = not (self.config.warm or any(stage.phase for stage in layout if stage))
@@ -87,7 +91,7 @@ class Adaptive(Model):
             crop=max(16 * self.frame, 8 * self.reach.stride, 2048),  # Long enough that the edges do not dominate.
         )
         self.stages = nn.ModuleList(
-            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, self.config.bounded, bool(self.channels))
+            SpectralStage(stage, index == 0, 0 < index == len(layout) - 1, self.config.bounded)
             if stage
             else SampleStage()
             for index, stage in enumerate(layout)
@@ -104,16 +108,18 @@ class Adaptive(Model):
         """Of the STFT that `weights` refers to."""
         stride = max(stage.hop for stage in spectral)
         self.cell = min(max(spectral[-1].hop, 32), stride)
-        least = [joint.LEAST_CELL * bool(self.channels), trend.CELL * self.config.detrend]
-        stride = max(stride, *least, *(repeats.HOP for stage in spectral if stage.repeats))
-        across = (joint.COVARIANCE_CELLS + 1) * stride * bool(self.channels)
-        context = sum(stage.reach + across for stage in spectral) + (LEVEL_CELLS + 1) * self.cell
+        stride = max(stride, trend.CELL * self.config.detrend, *(repeats.HOP for stage in spectral if stage.repeats))
+        context = sum(stage.reach for stage in spectral) + (LEVEL_CELLS + 1) * self.cell
         context += trend.REACH * self.config.detrend
+        if self.combiner:
+            stride = max(stride, self.combiner.stride)
+            self.combiner.reach = -(-self.combiner.reach // stride) * stride
+            context += self.combiner.reach
         if context > MAX_REACH:
             raise PpoError(f"a reach of {context:,} samples is over the limit of {MAX_REACH:,}")
         self.reach = Reach(context, context, stride)
         # Cut on its own grid, a stage reaches one hop less far.
-        reaches = [-(-(stage.reach + across - stage.hop) // stride) * stride if stage else 0 for stage in layout]
+        reaches = [-(-(stage.reach - stage.hop) // stride) * stride if stage else 0 for stage in layout]
         self.margins = [sum(reaches[index:]) for index in range(len(reaches))]
         """For each stage, how far it and the later ones reach."""
 
@@ -127,13 +133,13 @@ class Adaptive(Model):
 
     @property
     def is_open(self) -> bool:
-        """Whether nothing of its architecture was asked for, so that it may as well be another filter's."""
         return type(self) is Adaptive and not self.config.model_dump(
             exclude_defaults=True, exclude={"channels", "may_part"}
         )
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        return [matrix for stage in self._spectral_stages for matrix in stage.network.hidden_matrices()]
+        own = [matrix for stage in self._spectral_stages for matrix in stage.network.hidden_matrices()]
+        return own + (self.combiner.hidden_matrices() if self.combiner else [])
 
     def variants(self) -> list[Model]:
         config = self.config
@@ -154,33 +160,54 @@ class Adaptive(Model):
                 for name, weight in old.state_dict().items():
                     if name in places:  # A stage that becomes the last one gains an output.
                         places[name][: len(weight)] = weight
+        if self.combiner and copy.combiner and self.combiner.frame == copy.combiner.frame:
+            copy.combiner.load_state_dict(self.combiner.state_dict())
         copy.normalisation, copy.trained = self.normalisation, self.trained
         return copy.train(self.training)
 
     def forward(self, noisy: Tensor) -> Tensor:
         return self.forward_part(noisy, slice(0, noisy.shape[-1]))
 
-    @each_channel
     def forward_part(self, noisy: Tensor, part: slice) -> Tensor:
+        if self.combiner is None:
+            return self._apart(noisy, part)
+        seen = _widened(part, self.combiner.reach)
+        combined = self.combiner(noisy[..., seen], self._apart(noisy, seen))
+        return combined[..., part.start - seen.start : part.stop - seen.start]
+
+    def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:
+        estimate, loss = self._estimate_and_loss(noisy.flatten(0, -2), target.flatten(0, -2), distance)
+        if self.combiner is None:
+            return loss
+        # The stages learn nothing from the combiner, so that they serve as well without it.
+        combined = self.combiner(noisy, estimate.detach().view_as(noisy))
+        return (loss + log_loss(distance(combined, target))) / 2
+
+    @each_channel
+    def _apart(self, noisy: Tensor, part: slice) -> Tensor:
         coefficients, mask_logit = self._last_stage(noisy, part)
         seen = _widened(part, self.margins[-1])
         noisy = noisy[:, seen]
         if self.config.weights == "unit" and len(self.stages) > 1:
-            coefficients = self.basis.transform(noisy) * mask_logit.sigmoid()
+            coefficients = self._masked(noisy, mask_logit)
         return self.basis.inverse(coefficients, noisy.shape[1])[:, part.start - seen.start : part.stop - seen.start]
 
-    @each_channel
-    def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:
-        if self.config.weights == "complex" or len(self.stages) == 1:
-            return _log_loss(distance(self(noisy), target))
-        # The earlier stages learn mostly through the complex weights, so those are trained even where not wanted.
+    def _estimate_and_loss(self, noisy: Tensor, target: Tensor, distance: Distance) -> tuple[Tensor, Tensor]:
         length, only_real = noisy.shape[1], self.config.weights == "unit"
         coefficients, mask_logit = self._last_stage(noisy)
-        complex_loss = _log_loss(distance(self.basis.inverse(coefficients, length), target))
+        estimate = self.basis.inverse(coefficients, length)
+        complex_loss = log_loss(distance(estimate, target))
+        if self.config.weights == "complex" or len(self.stages) == 1:
+            return estimate, complex_loss
+        # The earlier stages learn mostly through the complex weights, so those are trained even where not wanted.
         rows = slice(len(noisy) if only_real else math.ceil(len(noisy) / 4))  # A second output needs few examples.
-        masked = self.basis.transform(noisy[rows]) * mask_logit[rows].sigmoid()
-        real_loss = _log_loss(distance(self.basis.inverse(masked, length), target[rows]))
-        return torch.lerp(complex_loss, real_loss, 0.5 if only_real else 0.02)
+        masked = self.basis.inverse(self._masked(noisy[rows], mask_logit[rows]), length)
+        loss = torch.lerp(complex_loss, log_loss(distance(masked, target[rows])), 0.5 if only_real else 0.02)
+        return masked if only_real else estimate, loss
+
+    def _masked(self, noisy: Tensor, mask_logit: Tensor) -> Tensor:
+        # As pairs of real numbers, which an exported graph can multiply.
+        return torch.view_as_complex(torch.view_as_real(self.basis.transform(noisy)) * mask_logit.sigmoid()[..., None])
 
     @each_channel
     def weights(self, noisy: Tensor) -> Tensor:
@@ -217,15 +244,12 @@ class Adaptive(Model):
         part = part or slice(0, noisy.shape[1])
         noisy = noisy - trend.trend(noisy) if self.config.detrend else noisy
         level, estimate, start = self.local_level(noisy), None, 0
-        company = None
-        if self.channels:
-            company = joint.Company.of(noisy, len(self.channels), self.reach.stride, self.training)
         for stage, margin in zip(self.stages, self.margins, strict=True):
             seen = _widened(part, margin)
             kept, start = slice(seen.start - start, seen.stop - start), seen.start
             noisy, level = noisy[:, kept], level.after(kept.start)
             estimate = None if estimate is None else estimate[:, kept]
-            result = stage(noisy, estimate, level, self.through_features or not self.training, company)
+            result = stage(noisy, estimate, level, self.through_features or not self.training)
             if not isinstance(stage, SpectralStage):
                 noisy = result
             elif stage is not self.stages[-1]:
@@ -237,11 +261,3 @@ class Adaptive(Model):
 
 def _widened(samples: slice, margin: int) -> slice:
     return slice(max(samples.start - margin, 0), samples.stop + margin)
-
-
-def _log_loss(errors: Tensor) -> Tensor:
-    """mean(log(e / mean(e) + 1/2)) over the rows' errors e: loud crops count more, but drown no others."""
-    typical = errors.detach().mean() + 1e-12
-    value = (errors / typical + 0.5).log().mean()
-    # The value shown is the plain mean, which a learning curve can be read by; the gradient is the logarithm's.
-    return value - value.detach() + typical

@@ -5,29 +5,26 @@ A stage sees the noisy signal and the estimate so far, both divided by the local
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import chain
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, pad
 
 from ppo.bases.stft import ShortTimeFourier
-from ppo.models.adaptive.joint import Attendance, Company
+from ppo.models.adaptive.layers import log_power
 from ppo.models.adaptive.network import MaskNetwork, StageConfig
 from ppo.models.adaptive.repeats import repeated
+from ppo.models.chunks import padded
 
 LEVEL_CELLS = 16
 """The local level is the mean power within this many cells to each side."""
 _POWER_FLOOR = 1e-7
-_LOG_SHIFT, _LOG_SCALE = 2, 0.3
-"""They bring the logarithm of a relative power to about unit range."""
 _UNBOUNDED_SCALE = 0.3
 """The factor on the outputs that pass no sigmoid, so that they move no faster in training than the mask does."""
 _BIAS_SPREAD = 0.3
 _DAMPED_POWER = 8
 """The relative power from which a bounded stage damps its outputs."""
 _REPEATS = ["power of the repeats", "real part of the repeats", "imaginary part of the repeats"]
-_FROM_THE_OTHERS = ("shared signal", "shared noise")
 
 Parts = tuple[Tensor, ...]
 """The real and the imaginary part. Arithmetic on them is vectorised, which mixing real with complex tensors is not."""
@@ -43,7 +40,7 @@ class LocalLevel:
 
     @classmethod
     def of(cls, signal: Tensor, cell: int) -> "LocalLevel":
-        power = pad(signal, (0, -signal.shape[1] % cell)).square().unflatten(1, (-1, cell)).mean(2)
+        power = padded(signal, cell).square().unflatten(1, (-1, cell)).mean(2)
         total, count = (
             avg_pool1d(pad(values, (LEVEL_CELLS, LEVEL_CELLS)), 2 * LEVEL_CELLS + 1, 1)
             for values in (power, torch.ones_like(power))
@@ -67,11 +64,11 @@ class SpectralStage(nn.Module):
 
     The network gives the mask m in [0, 1] and the unbounded r, p and q for each coefficient. The first stage has no S,
     and only a stage with `phase` has p and q. With `real_mask` it also gives a plain mask in [0, 1] for X alone.
-    Each H is a hint, a change that repetitions or the other channels suggest, with its own gain g.
+    In a stage with `repeats`, H is the change that the signal's repetitions suggest, and g its gain.
     A `bounded` stage damps r, p and q on large coefficients, so that its error does not grow with the SNR.
     """
 
-    def __init__(self, config: StageConfig, first: bool, real_mask: bool, bounded: bool, joint: bool) -> None:
+    def __init__(self, config: StageConfig, first: bool, real_mask: bool, bounded: bool) -> None:
         super().__init__()
         self.bounded = bounded
         self.config, self.basis = config, ShortTimeFourier(frame=config.frame)
@@ -89,17 +86,9 @@ class SpectralStage(nn.Module):
         if real_mask:
             self.outputs += ["real mask"]
         self.network = MaskNetwork(config, len(self.features), len(self.outputs))
-        if joint:
-            hints = 0 if first else len(_FROM_THE_OTHERS)
-            self.network.join_channels(3 * hints, hints)
 
     def forward(
-        self,
-        signal: Tensor,
-        estimate: Tensor | None,
-        level: LocalLevel,
-        through_features: bool,
-        company: Company | None,
+        self, signal: Tensor, estimate: Tensor | None, level: LocalLevel, through_features: bool
     ) -> tuple[Tensor, Tensor]:
         """The new estimate's coefficients and the logit of the real mask, each (rows, frames, bins).
 
@@ -110,13 +99,12 @@ class SpectralStage(nn.Module):
         gain = level.gain(x[0].shape[1], self.config.hop)[..., None]
         with nullcontext() if through_features else torch.no_grad():
             features = self._features(x, s, gain)
-        attendance = company.at(gain, self.config.hop) if company else None
-        with torch.autocast(signal.device.type, enabled=False):
-            hints = self._hints(x, s, estimate, attendance) if s and estimate is not None else {}
-            described = {name: _described(hint, gain) for name, hint in hints.items()}
-        features |= dict(zip(_REPEATS, described.pop("repeats", ()), strict=False))
-        own, of_the_others = [features[name] for name in self.features], [*chain.from_iterable(described.values())]
-        outputs = dict(zip([*self.outputs, *described], self.network(own, attendance, of_the_others), strict=True))
+        hint = None
+        if self.config.repeats and estimate is not None:
+            with torch.autocast(signal.device.type, enabled=False):
+                hint = self._analysis(repeated(estimate, self.config.repeats) - estimate.detach())
+                features |= dict(zip(_REPEATS, _described(hint, gain), strict=True))
+        outputs = dict(zip(self.outputs, self.network([features[name] for name in self.features]), strict=True))
         if self.bounded:
             damping = torch.cat([features["damping"], features["damping"][..., -1:]], 2)
             outputs |= {name: output * damping for name, output in outputs.items() if "mask" not in name}
@@ -128,8 +116,8 @@ class SpectralStage(nn.Module):
                 torch.addcmul(old.lerp(new, mask), outputs["estimate gain"], old, value=_UNBOUNDED_SCALE)
                 for old, new in zip(s, x, strict=True)
             )
-        for name, hint in hints.items():
-            share = (outputs[name] - 1).sigmoid() if name == "repeats" else outputs[name]
+        if hint:
+            share = (outputs["repeats"] - 1).sigmoid()
             real, imaginary = real.addcmul(share, hint[0]), imaginary.addcmul(share, hint[1])
         for name, source in (("noisy turn", x), ("estimate turn", s)):
             if source and name in outputs:
@@ -140,30 +128,17 @@ class SpectralStage(nn.Module):
     def _analysis(self, signal: Tensor) -> Parts:
         return _parts(self.basis.transform(signal))
 
-    def _hints(self, x: Parts, s: Parts, estimate: Tensor, attendance: Attendance | None) -> dict[str, Parts]:
-        """By name, the changes to the estimate that other places and other channels suggest."""
-        hints = {}
-        if self.config.repeats:
-            hints["repeats"] = self._analysis(repeated(estimate, self.config.repeats) - estimate.detach())
-        if attendance:
-            noisy, signal = torch.complex(*x), torch.complex(*s)
-            changes = attendance.predicted(signal) - signal, attendance.predicted(noisy - signal)
-            hints |= {
-                name: _parts(one * attendance.active) for name, one in zip(_FROM_THE_OTHERS, changes, strict=True)
-            }
-        return hints
-
     def _features(self, x: Parts, s: Parts | None, gain: Tensor) -> dict[str, Tensor]:
         """The network's inputs by name, without the top bin. "real" and "imaginary" are of S where there is one."""
         x_real, x_imag = real, imag = [part[..., :-1] * gain for part in x]
         x_power = power = _power(real, imag)
-        features = {"noisy power": _log_power(power)}
+        features = {"noisy power": log_power(power)}
         if s is not None:
             real, imag = [part[..., :-1] * gain for part in s]
             power = _power(real, imag)
             mean_power = (x_power + power).mul_(0.5)
-            features["estimate power"] = _log_power(power)
-            features["residual power"] = _log_power(_power(x_real - real, x_imag - imag))
+            features["estimate power"] = log_power(power)
+            features["residual power"] = log_power(_power(x_real - real, x_imag - imag))
             features["cosine of the phase difference"] = torch.addcmul(x_real * real, x_imag, imag) / mean_power
             if self.config.phase:
                 cross = torch.addcmul(x_real * imag, x_imag, real, value=-1)
@@ -191,12 +166,12 @@ class SampleStage(nn.Module):
         self.outer = nn.Parameter(torch.zeros(2, width))
         self.outer_bias = nn.Parameter(torch.zeros(2, 1))
 
-    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, through_features: bool, _: object) -> Tensor:
-        gain = level.inverse_power.sqrt().repeat_interleave(level.cell, 1)[:, : signal.shape[1]]
+    def forward(self, signal: Tensor, estimate: Tensor, level: LocalLevel, through_features: bool) -> Tensor:
+        gain = level.inverse_power.sqrt().repeat_interleave(level.cell, 1).narrow(1, 0, signal.shape[1])
         x, s = signal * gain, estimate * gain
         powers = torch.stack([x, s, x - s]).square().add_(1e-3)
         agreement = 2 * x * s / (powers[0] + powers[1])
-        features = torch.cat([_log_power(powers), agreement[None]]).flatten(1)
+        features = torch.cat([log_power(powers), agreement[None]]).flatten(1)
         with torch.autocast(signal.device.type, enabled=False):  # It is too narrow to gain from 16 bits.
             hidden = torch.addmm(self.inner_bias, self.inner, features if through_features else features.detach())
             trust, scale = torch.addmm(self.outer_bias, self.outer, hidden.relu_()).view(2, *signal.shape)
@@ -212,12 +187,8 @@ def _described(hint: Parts, gain: Tensor) -> list[Tensor]:
     real, imaginary = (part.detach()[..., :-1] * (4 * gain) for part in hint)
     power = _power(real, imaginary)
     compression = (power + 0.01).rsqrt().sqrt()
-    return [_log_power(power), real * compression, imaginary * compression]
+    return [log_power(power), real * compression, imaginary * compression]
 
 
 def _power(real: Tensor, imaginary: Tensor) -> Tensor:
     return torch.addcmul(real * real, imaginary, imaginary).add_(_POWER_FLOOR)
-
-
-def _log_power(power: Tensor) -> Tensor:
-    return power.log().add_(_LOG_SHIFT).mul_(_LOG_SCALE)

@@ -28,6 +28,8 @@ class Shrinkage(Thresholding):
     median of the finest details over so many samples.
     """
 
+    exports = False
+
     class Config(Thresholding.Config):
         wavelet: Annotated[str, one_of(_GRIDS["wavelet"])] = "haar"
         levels: Annotated[int, one_of(_GRIDS["levels"])] = 1

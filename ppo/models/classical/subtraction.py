@@ -86,6 +86,8 @@ class MovingSubtraction(Subtraction):
     median, each bin's low quantile over time, or anything between.
     """
 
+    exports = False
+
     class Config(Subtraction.Config):
         span: Annotated[int, one_of(_MOVING_GRIDS["span"])] = 1
         parts: Annotated[int, one_of(_MOVING_GRIDS["parts"])] = 1

@@ -1,0 +1,1 @@
+"""A filter as one ONNX file, which runs without PyTorch."""
