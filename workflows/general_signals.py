@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.interpolate import CubicSpline
@@ -309,16 +310,19 @@ def draw(random: Generator) -> np.ndarray:
     return (random.choice([-1, 1]) * unit(signal)).astype(np.float32)
 
 
+def write(folder: Path, number: int) -> None:
+    if not (path := folder / f"signals-{number:03}.npy").exists():
+        random = np.random.default_rng(number)
+        with atomic(path) as partial, partial.open("wb") as file:
+            np.save(file, np.stack([draw(random) for _ in range(ROWS)]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--files", type=int, default=16, help=f"of {ROWS:,} signals and 64 MiB each")
     options = parser.parse_args()
-    for number in range(options.files):
-        if not (path := options.folder / f"signals-{number:03}.npy").exists():
-            random = np.random.default_rng(number)
-            with atomic(path) as partial, partial.open("wb") as file:
-                np.save(file, np.stack([draw(random) for _ in range(ROWS)]))
+    Parallel(-1)(delayed(write)(options.folder, number) for number in range(options.files))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 from general_signals import scale, unit
+from joblib import Parallel, cpu_count, delayed
 from numpy.random import Generator
 from scipy.fft import irfft, rfft, rfftfreq
 
@@ -54,13 +55,17 @@ def mixture(random: Generator, parts: list[np.ndarray], range_db: float) -> np.n
 
 def write_scenes(path: Path, count: int, length: int, scene: Callable[[Generator, int, bool], np.ndarray]) -> None:
     """`scene` takes a generator, a length, and whether it may use the training sources or else the held-out ones."""
-    edge, rows = int(TRAINING_SHARE * length), np.empty((count, length), np.float32)
-    for number, row in enumerate(rows):
-        random = np.random.default_rng(number)
-        row[:edge], row[edge:] = scene(random, edge, True), scene(random, length - edge, False)
-    save(path, rows)
+    edge = int(TRAINING_SHARE * length)
+
+    def rows(numbers: np.ndarray) -> np.ndarray:
+        generators = map(np.random.default_rng, numbers)
+        scenes = (np.r_[scene(random, edge, True), scene(random, length - edge, False)] for random in generators)
+        return np.fromiter(scenes, np.dtype((np.float32, length)), len(numbers))
+
+    shares = np.array_split(np.arange(count), cpu_count())
+    save(path, np.concatenate(Parallel(-1)(map(delayed(rows), shares))))
 
 
 def save(path: Path, rows: np.ndarray) -> None:
     with atomic(path) as partial, partial.open("wb") as file:
-        np.save(file, rows.astype(np.float32))
+        np.save(file, rows.astype(np.float32, copy=False))

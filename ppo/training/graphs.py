@@ -18,6 +18,7 @@ class Graphed:
     def __init__(self, step: Callable[[Tensor, Tensor], None]) -> None:
         self.step = step
         self.stream = torch.cuda.Stream()
+        self.pool = torch.cuda.graph_pool_handle()  # The graphs run one at a time, so they can share their memory.
         self.seen = Counter[torch.Size]()
         self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
 
@@ -33,7 +34,7 @@ class Graphed:
             return
         if shape not in self.graphs:
             graph, inputs = torch.cuda.CUDAGraph(), [noisy.clone(), clean.clone()]
-            with _no_collection(), torch.cuda.graph(graph, stream=self.stream):
+            with _no_collection(), torch.cuda.graph(graph, self.pool, self.stream):
                 self.step(*inputs)
             self.graphs[shape] = graph, inputs
         graph, inputs = self.graphs[shape]

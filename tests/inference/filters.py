@@ -15,6 +15,7 @@ WINDOW = 128
 RATE_HZ = 360.0
 KINDS = [name for name in MODELS if name[-1] not in "23"]
 BY_POSITION = ["ppo1/standard", "wiener/minmax"]
+SETTINGS = {name: {"frame": 32, "weights": "complex"} for name in ("default", "fast")} | {"live": {"latency": 100}}
 
 
 def noisy_sine(length, rows=(), seed=0):
@@ -28,8 +29,9 @@ def make_filter(kind):
     torch.manual_seed(0)
     clean = torch.sin(0.1 * torch.arange(16.0 * WINDOW)).view(-1, 1, WINDOW)
     pairs = [(clean + 0.5 * torch.randn_like(clean), clean)]
-    spec = ModelSpec(name=name, **({"frame": 32, "weights": "complex"} if name in ("default", "fast") else {}))
-    model = build_model(spec, WINDOW, scaling or "level").tuned(Examples(pairs, pairs))
+    spec = ModelSpec(name=name, **SETTINGS.get(name, {}))
+    rate_hz = 16_000.0 if name == "speech-live" else RATE_HZ
+    model = build_model(spec, WINDOW, scaling or "level").tuned(Examples(pairs, pairs, rate_hz))
     if spec.learns:
         # An untrained network may pass everything, which would satisfy most properties trivially.
         for weights in model.parameters():

@@ -74,7 +74,8 @@ def test_block_size_does_not_matter(kind, blocks, seed, gap):
 def test_a_constant_comes_back_unchanged(kind, value):
     signal = np.stack([np.full(300, value), noisy_sine(300)])
     output = make_filter(kind)(signal)
-    assert_array_equal(output[0], signal[0])
+    # A live filter cannot know that it will stay constant, and so has rounding errors.
+    assert_allclose(output[0], signal[0], rtol=1e-14 if make_filter(kind).latency else 0)
     assert_allclose(output[1], make_filter(kind)(signal[1]), atol=1e-5)
 
 

@@ -41,6 +41,14 @@ def test_models_learn_and_the_file_holds_the_best_epoch(tmp_path, model, device)
     assert list(folder.path.glob("events.out.*")) and folder.checkpoint.exists()
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("model", ["general", "ecg", "speech", "ecg-live"])
+def test_the_shipped_architectures_learn_on_a_gpu(tmp_path, model):
+    run, trial, _ = first_trial(tmp_path, model, rate=3e-3, epochs=3, batch_size=8, device="cuda")
+    record, history = run_trial(run, trial), run.trial(trial.id).history()
+    assert record.state == "finished" and history[-1].train_loss < history[0].train_loss and record.val_snr_db > 3
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("model", ["ppo1", "fast"])
 def test_a_paused_trial_ends_with_the_same_weights(tmp_path, model, device):

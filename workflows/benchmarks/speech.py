@@ -7,9 +7,7 @@ checkouts of Xiaobin-Rong/gtcrn, Xiaobin-Rong/ul-unas and breizhn/DTLN. Needs pe
 """
 
 import argparse
-import runpy
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,66 +16,17 @@ import soxr
 import torch
 from pesq import pesq
 from pystoi import stoi
+from speech_peers import Method, dtln, gtcrn, ul_unas
 from timing import machine, print_header, print_row
 
 import ppo
 
 RATE_HZ = 16_000
-Method = Callable[[np.ndarray], np.ndarray]
 
 
 def read(path: Path) -> np.ndarray:
     samples, rate = soundfile.read(path, dtype="float32")
     return soxr.resample(samples, rate, RATE_HZ)
-
-
-def pretrained(checkout: Path, module: str, name: str) -> torch.nn.Module:
-    """With the weights that its authors trained on DNS3, which holds none of VoiceBank-DEMAND's test set."""
-    model = runpy.run_path(str(checkout / f"{module}.py"))[name]()
-    model.load_state_dict(torch.load(checkout / "checkpoints" / "model_trained_on_dns3.tar", "cpu")["model"])
-    return model.eval().requires_grad_(False)
-
-
-def gtcrn(checkout: Path) -> Method:
-    model, window = pretrained(checkout, "gtcrn", "GTCRN"), torch.hann_window(512).sqrt()
-
-    def enhanced(noisy: np.ndarray) -> np.ndarray:
-        spectrum = torch.view_as_real(torch.stft(torch.from_numpy(noisy), 512, 256, 512, window, return_complex=True))
-        result = torch.view_as_complex(model(spectrum[None])[0].contiguous())
-        return torch.istft(result, 512, 256, 512, window, length=len(noisy)).numpy()
-
-    return enhanced
-
-
-def ul_unas(checkout: Path) -> Method:
-    model = pretrained(checkout, "ulunas", "ULUNAS")
-    return lambda noisy: model(torch.from_numpy(noisy)[None])[0].numpy()
-
-
-def dtln(checkout: Path) -> Method:
-    """Its two ONNX models, on frames of 512 samples every 128, with their delay taken out."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    stages = [onnxruntime.InferenceSession(checkout / "pretrained_model" / f"model_{n}.onnx", options) for n in (1, 2)]
-    names = [[port.name for port in stage.get_inputs()] for stage in stages]
-
-    def enhanced(noisy: np.ndarray) -> np.ndarray:
-        padded, states = np.pad(noisy, (384, 512)), [np.zeros((1, 2, 128, 2), np.float32)] * 2
-        total = np.zeros_like(padded)
-
-        def step(stage: int, values: np.ndarray) -> np.ndarray:
-            inputs = values.astype(np.float32)[None, None], states[stage]
-            result, states[stage] = stages[stage].run(None, dict(zip(names[stage], inputs, strict=True)))
-            return result[0, 0]
-
-        for start in range(0, len(padded) - 511, 128):
-            spectrum = np.fft.rfft(padded[start : start + 512])
-            total[start : start + 512] += step(1, np.fft.irfft(spectrum * step(0, abs(spectrum))))
-        return total[384 : 384 + len(noisy)]
-
-    return enhanced
 
 
 def si_sdr_db(estimate: np.ndarray, clean: np.ndarray) -> float:

@@ -24,10 +24,12 @@ from ppo.models.losses import log_loss
 
 MAX_LATENCY_MS = 3_600_000
 _UNTUNED = {"sparsest": 32, "latency": 63}
-_POWER_FLOOR, _LEAST_LEVEL = 1e-7, 1e-30
+_POWER_FLOOR, _LEAST_LEVEL = 1e-7, 1e-35
 _UNBOUNDED_SCALE = 0.3
-_RECENT_FRAMES, _MOST_FALL = 16, 8
-"""What is added outright is in units of the level, or of so many times that of the recent frames if that is less."""
+_MOST_FALL, _MOST_TONAL_FALL = 8, 64
+"""A level that falls by more than this has changed. Speech and music fall a long way in every pause."""
+_RECENT_FRAMES = 16
+"""What is added outright is in units of the level, or of `_MOST_FALL` times that of these frames if that is less."""
 
 
 class Live(Model):
@@ -59,8 +61,8 @@ class Live(Model):
         self.network = LiveNetwork(layout, *((5, 4) if layout.waveform else (1, 1)))
         self.framing, self.latency = Framing(layout.frame, layout.hop), layout.latency
         # The offset is taken out before the level is measured, and both before a frame is attended to.
-        past = (3 * layout.memory + 2 * sum(layout.dilations) + 2 * _RECENT_FRAMES) * layout.hop + layout.frame
-        self.reach = Reach(past, layout.latency, layout.hop)
+        past = 3 * layout.memory + layout.memory // 4 + 2 * sum(layout.dilations) + 2 * _RECENT_FRAMES
+        self.reach = Reach(past * layout.hop + 2 * layout.frame, layout.latency, layout.hop)
         self.recipe = Recipe(
             learning_rate=0.003 if config.warm else 0.01,
             optimiser="muon",
@@ -140,11 +142,12 @@ class Live(Model):
         with torch.autocast(samples.device.type, enabled=False):
             known = samples.isfinite()
             counted = torch.stack([samples.where(known, 0), known.to(samples.dtype)], 2)
-            offset = _moving_mean(counted.unflatten(1, (-1, self.hop)).mean(2), layout.memory, memory)
             frames, known = framing.cut(counted, memory).unbind(2)
+            heeded = self._heeded(frames, known, memory)
+            offset = _moving_mean(counted.unflatten(1, (-1, self.hop)).mean(2), layout.memory, memory, heeded)
             frames = ((frames - offset) * known).float()  # only now, so that a large offset costs no precision
             sizes = torch.stack([frames.abs(), known.float()], 2).mean(3)
-            level = _moving_mean(sizes, layout.memory, memory) + _LEAST_LEVEL
+            level = _moving_mean(sizes, layout.memory, memory, heeded) + _LEAST_LEVEL
             coefficients = framing.analysis(frames)
             unit = (level / layout.bins**0.5 / 2**0.5)[..., None]  # White noise then has about unit power.
             features = self._features(pad(coefficients, (0, 0, 0, layout.bins - coefficients.shape[2])) / unit)
@@ -166,6 +169,20 @@ class Live(Model):
                 ends = ends + gain * memory.delayed(offset, layout.lookahead)
             return framing.joined(ends, memory), before, after
 
+    def _heeded(self, frames: Tensor, known: Tensor, memory: Memory) -> Tensor:
+        """For each frame, how much its past frames count, (rows, frames, 1, memory): little if they were far louder.
+
+        After a steep fall in level, they would otherwise outweigh the present until the last of them is forgotten.
+        """
+        pairs = known[..., 1:] * known[..., :-1]
+        steps = torch.stack([(frames[..., 1:] - frames[..., :-1]).abs() * pairs, pairs], 2).mean(3).float()
+        count, fall = self.layout.memory, _MOST_FALL if self.layout.waveform else _MOST_TONAL_FALL
+        # The long mean bridges beats and syllables. The short one notices a very steep fall sooner.
+        slow, quick = (_moving_mean(steps, span, memory) for span in (max(count // 4, 1), _RECENT_FRAMES // 2))
+        now = slow.minimum(_MOST_FALL * quick)
+        then = memory.with_past(now, count - 1).unfold(1, count, 1) + _LEAST_LEVEL
+        return (then.minimum(fall * now[..., None] + _LEAST_LEVEL) / then).square().square()
+
     def _features(self, coefficients: Tensor) -> list[Tensor]:
         real, imaginary = coefficients.unbind(3)
         power = real * real + imaginary * imaginary + _POWER_FLOOR
@@ -175,10 +192,10 @@ class Live(Model):
         return [log_power(power), real * compression, imaginary * compression, 0.3 * real, 0.3 * imaginary]
 
 
-def _moving_mean(counted: Tensor, frames: int, memory: Memory) -> Tensor:
+def _moving_mean(counted: Tensor, frames: int, memory: Memory, heeded: Tensor | None = None) -> Tensor:
     """From (rows, frames, 2), a sum and its count, to their ratio over a fading past, (rows, frames, 1)."""
     windows = memory.with_past(counted, frames - 1).unfold(1, frames, 1)
-    total, count = (windows @ _fading(counted, frames)).unbind(2)
+    total, count = ((windows if heeded is None else windows * heeded) @ _fading(counted, frames)).unbind(2)
     return total / count.clamp_min(1e-9)
 
 
