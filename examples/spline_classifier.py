@@ -24,9 +24,9 @@ def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 (points, orange), (new_points, new_orange) = draw(500), draw(20_000)
-line = LogisticRegression(C=1e4).fit(points, orange)
+line = LogisticRegression(alpha=1e-4).fit(points, orange)
 # B-splines sum to one, so the basis already holds the intercept.
-spline = LogisticRegression(C=1e4, fit_intercept=False, max_iter=1000).fit(tensor_splines(points, (4, 4)), orange)
+spline = LogisticRegression(alpha=1e-4, fit_intercept=False, max_iter=1000).fit(tensor_splines(points, (4, 4)), orange)
 
 print("Error on new points")
 print(f"straight line  {1 - line.score(new_points, new_orange):.3f}")

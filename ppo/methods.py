@@ -105,5 +105,5 @@ def trained(filter_: Filter, strength: float, resample: bool, source: Source) ->
     # A joint filter's mask depends on the other channels, which a sketch does not keep.
     mask = None if joint else Mask(filter_, ratio, weights)
     guesser = Guesser(filter_.error_band, ratio) if filter_.error_band and strength == 1 else None
-    offset_gain = filter_.offset_gain(strength)
-    return Method(source, survey, stream, mask, Work(notes), survey.varying, offset_gain, guesser, is_live)
+    work, offset_gain = Work(notes, trained=True), filter_.offset_gain(strength)
+    return Method(source, survey, stream, mask, work, survey.varying, offset_gain, guesser, is_live)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import h5py
 import numpy as np
@@ -26,7 +25,6 @@ from ppo.runs.records import DataSummary
 from ppo.settings import Scaling
 from ppo.study import DataSpec, Study
 
-Made = TypeVar("Made")
 MOST_JOINT_BY_DEFAULT = 32
 """With more channels to an example, training would take too few steps in its time."""
 
@@ -112,7 +110,7 @@ def _window_for(recordings: Recordings) -> int:
     return choose_window(recordings.lengths, recordings.rate_hz, spec.window, by_time)
 
 
-def _with_a_window_that_fits(make: Callable[[int], Made], window: int, spec: DataSpec) -> Made:
+def _with_a_window_that_fits[Made](make: Callable[[int], Made], window: int, spec: DataSpec) -> Made:
     """Headers show neither gaps nor how the split will fall, so a window chosen from them may prove too long."""
     while not spec.window and window >= 2 * MIN_WINDOW:
         with suppress(TooLittleData):

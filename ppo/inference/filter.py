@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,8 +27,6 @@ from ppo.models.error_band import ErrorBand
 from ppo.models.level import Level
 from ppo.models.live.model import Live
 from ppo.shipped import FILTERS, USUAL_RATES_HZ
-
-Array = TypeVar("Array")
 
 _GPU_BLOCKS = 32
 """A GPU has no cache to fit, and gains from this many blocks at once."""
@@ -62,7 +60,7 @@ class Filter:
     def __post_init__(self) -> None:
         self.rate_hz = None if self.model.any_rate else self.rate_hz
 
-    def __call__(
+    def __call__[Array](
         self,
         signal: Array,
         rate: float | None = None,

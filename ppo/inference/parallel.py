@@ -4,19 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_WORKERS = 8
 MAX_SAMPLES = 2**20
 """In all the workers' blocks at once: the default model needs some 500 bytes for each."""
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], samples: int) -> Iterator[Result]:
+def in_order[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], samples: int) -> Iterator[Result]:
     """`map` on torch's number of threads, reading only a little ahead. Each item holds about so many samples."""
     threads, rest = torch.get_num_threads(), iter(items)
     first = list(islice(rest, min(threads, MAX_WORKERS, MAX_SAMPLES // samples)))

@@ -50,7 +50,7 @@ class _Segment:
         if not self.header.sig_len:
             counts = self.header.samps_per_frame
             return [self._whole[index][first * counts[index] : last * counts[index]] for index in own]
-        return _signals(self.path, sampfrom=first, sampto=last, channels=own)
+        return _signals(self.path, start=first, stop=last, channels=own)
 
     @cached_property
     def _whole(self) -> list[np.ndarray]:
@@ -70,7 +70,7 @@ class _Segment:
 
 
 def _signals(path: Path, **which: Any) -> list[np.ndarray]:
-    return wfdb.rdrecord(str(path.absolute().with_suffix("")), smooth_frames=False, **which).e_p_signal
+    return list(wfdb.read_record(path.absolute().with_suffix(""), layout="expanded", **which).signals.values)
 
 
 def _header(path: Path) -> Any:

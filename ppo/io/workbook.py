@@ -43,7 +43,7 @@ class _Workbook:
         self.texts: dict[str, Path] = {}
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             for number, name in enumerate(book.sheet_names):
-                if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+                if rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
                     self.texts[name] = self.folder / f"{number}.tsv"
                     self.texts[name].write_text("".join(map(_line, rows)), encoding="utf-8", newline="")
 

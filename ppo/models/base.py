@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,6 @@ Pair = tuple[Tensor, Tensor]
 
 Distance = Callable[[Tensor, Tensor], Tensor]
 """From an estimate and its target, each (..., time), to one error for each signal, (...)."""
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def squared_error(estimate: Tensor, target: Tensor) -> Tensor:
@@ -191,7 +189,7 @@ class Model(nn.Module):
         return counter.get_total_flops() // 2
 
 
-def each_channel(method: Method) -> Method:
+def each_channel[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a method that is written for rows (rows, time) take (batch, channels, time), each channel as a row."""
 
     @wraps(method)

@@ -3,13 +3,10 @@
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from ppo.atomic import write_text
 from ppo.runs.folder import RunFolder
 from ppo.runs.records import Record
-
-R = TypeVar("R", bound=Record)
 
 
 class Address(Record):
@@ -59,7 +56,7 @@ def post(file: Path, record: Record) -> None:
     write_text(file, record.model_dump_json())
 
 
-def fetch(file: Path, kind: type[R]) -> R | None:
+def fetch[R: Record](file: Path, kind: type[R]) -> R | None:
     """None until it is posted, and for other users than the sweep's own."""
     try:
         return kind.model_validate_json(file.read_bytes())

@@ -7,7 +7,6 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import TypeVar
 
 import ray
 from ray._raylet import setproctitle  # type: ignore[attr-defined]
@@ -18,7 +17,6 @@ from ppo.runs.live import Address, Live, fetch, post
 from ppo.sweep.node import SweepNode, copy_dataset, start_node
 from ppo.sweep.slots import Machine, Orders, share_out
 
-T = TypeVar("T")
 JOIN_SECONDS = 900
 """For the other nodes to copy the data set and start."""
 
@@ -70,7 +68,7 @@ def _watch_nodes(live: Live) -> None:
         time.sleep(2)
 
 
-def _wait_for(ready: Callable[[], T | None], pause: float = 0.05) -> T:
+def _wait_for[T](ready: Callable[[], T | None], pause: float = 0.05) -> T:
     while not (result := ready()):
         time.sleep(pause)
     return result
