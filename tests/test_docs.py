@@ -21,7 +21,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("line", [line for block in blocks("sh") for line in re.findall(r"^ppo .*", block, re.M)])
 def test_each_command_has_the_options_that_the_manual_gives_it(line):
-    _, name, *arguments = shlex.split(line, comments=True)
+    _, name, *arguments = shlex.split(line.partition(" < ")[0], comments=True)
     assert get_command(build_app()).commands[name].make_context(name, arguments).params
 
 

@@ -19,13 +19,14 @@ _MOST_CHANNELS = 4
 
 @dataclass(frozen=True)
 class Work:
-    """What a method set out to do. A trained filter has only notes."""
+    """What a method set out to do. A `trained` filter has only notes."""
 
     notes: list[str]
     asked: frozenset[str] = frozenset()
     targets: list[str] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)
     """By channel, why no broadband noise is removed."""
+    trained: bool = False
 
 
 @dataclass
@@ -53,6 +54,8 @@ class Account:
     notes: list[str] = field(default_factory=list)
     noise_alone: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
     """By channel, the stretches where the filter found next to no signal, if its error was estimated."""
+    trained: bool = False
+    """Whether the filter was a trained one, which takes no `--remove`."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -83,7 +86,8 @@ class Account:
         others_went = {"hiss", "a steady background"} < {"hiss", "a steady background", *self.removed}
         label = "No hiss removed" if others_went else "Kept as it was"
         rows += [(label, f"{listed(names)}: {why}") for why, names in self.unchanged.items()]
-        rows += [("Left", f"{seen.description}: {seen.advice}") for seen in self.left]
+        when = " in a second run on the result, without --filter" * self.trained
+        rows += [("Left", f"{seen.description}: {seen.advice}{when}") for seen in self.left]
         unit = " s" if self.frequency_unit == "Hz" else ""
         for name, spans in list(self.noise_alone.items())[:_MOST_CHANNELS]:
             rows.append(
@@ -129,6 +133,7 @@ def account(before: Survey, after: Survey, work: Work) -> Account:
         left=left,
         unchanged=unchanged,
         notes=work.notes,
+        trained=work.trained,
     )
 
 

@@ -20,8 +20,8 @@ _MOST_BYTES = 2**18
 _BROKEN_PIPE, _INTERRUPTED = 141, 130
 """The exit codes that a shell gives for SIGPIPE and SIGINT."""
 
-Start = Callable[[float | None], LiveStream]
-"""Makes the stream for a rate."""
+Start = Callable[[float | None], tuple[LiveStream, list[str]]]
+"""Makes the stream for a rate, with notes on what it will do."""
 
 
 def live_start(model: str, remove: frozenset[str] | None, strength: float, resample: bool, trust_code: bool) -> Start:
@@ -35,12 +35,15 @@ def live_start(model: str, remove: frozenset[str] | None, strength: float, resam
     if filter_:
         filter_.live_model(1)
 
-    def start(rate_hz: float | None) -> LiveStream:
+    def start(rate_hz: float | None) -> tuple[LiveStream, list[str]]:
         if rate_hz is None:
-            raise PpoError("the input states no rate: give it with --rate")
+            raise PpoError("the input states no rate, and has no time column with a known unit: give --rate")
         if filter_:
-            return filter_.live(rate_hz, strength=strength, resample=resample, axis=-1)
-        return live_hum(rate_hz, strength=strength, axis=-1)
+            live = filter_.live(rate_hz, strength=strength, resample=resample, axis=-1)
+        else:
+            live = live_hum(rate_hz, strength=strength, axis=-1)
+        notes = [note] if filter_ and strength and (note := filter_.model.normalisation.note) else []
+        return live, [f"filtering at {rate_hz:.6g} Hz, at most {1000 * live.latency / rate_hz:.4g} ms behind", *notes]
 
     return start
 
@@ -66,8 +69,8 @@ def filter_pipe(start: Start, spelling: str, channels: int | None, options: Read
         return data
 
     pipe = _opened(read, spelling, channels, options)
-    live = start(pipe.rate_hz)
-    for note in pipe.notes:
+    live, notes = start(pipe.rate_hz)
+    for note in (*pipe.notes, *notes):
         print(printable(note), file=sys.stderr)
     usual = signal.signal(signal.SIGINT, on_interrupt)
     try:
@@ -93,6 +96,8 @@ def _opened(read: Callable[[], bytes], spelling: str, channels: int | None, opti
             raise PpoError("--columns chooses among the columns of text: all channels of raw samples are filtered")
         if channels is not None and not 0 < channels <= MAX_CHANNELS:
             raise PpoError(f"--channels must be from 1 to {MAX_CHANNELS:,}, not {channels}")
+        if not options.rate_hz:
+            raise PpoError("raw samples state no rate: give it with --rate")
         return RawPipe(read, spelling, channels or 1, options.rate_hz)
     if channels:
         raise PpoError("--channels counts the channels of raw samples: give --format too, or leave it out")

@@ -36,7 +36,7 @@ def export(filter_: Filter, path: Path, rate: float | None = None) -> dict[str, 
     if not filter_.model.exports:
         raise PpoError(
             f"the classical filter {entry_of(filter_.model).architecture} cannot be written as ONNX: take a learned "
-            "one from the run, as with `ppo best RUN --model default -o FILE`"
+            "one from the run, by its name in `ppo best RUN --model NAME -o FILE`"
         )
     ratio = 1.0 if rate is None else filter_.rate_ratio(rate, resample=True)
     if ratio != 1 and filter_.latency is None:

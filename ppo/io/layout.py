@@ -87,6 +87,8 @@ def read_layout(path: Path, content: Path, options: ReadOptions) -> Layout:
     rows = [cells.row(i) for i in range(min(len(cells), HEAD_ROWS))]
     dense = _dense_columns(rows)
     start = _first_data_row(rows, dense)
+    if start is None and (pair := re.search(rb"([A-Za-z]\w*[:=]) ?-?\d", head[-200:])):
+        raise PpoError(f"{path} has labels before its numbers, as in {pair[1].decode()!r}: move them to a header row")
     if start is None:
         raise PpoError(f"{path} holds no rows of plain numbers: save it as a table with a column for each channel")
     above, data = rows[:start], rows[start:]

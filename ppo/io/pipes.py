@@ -1,5 +1,6 @@
 """Samples in a pipe: raw numbers, or the rows of a text table. What comes out is spelled like what went in."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +18,10 @@ FIRST_ROWS = 80
 """Of a table. They show its separator, its header and which columns are channels."""
 _NAME = Path("the input")
 _CONTAINERS = {b"RIFF": "WAV", b"RF64": "WAV", b"fLaC": "FLAC", b"OggS": "Ogg", b"FORM": "AIFF", b".sox": "SoX"}
+_FIRST_BYTES = 64
+"""Of raw samples. They show whether the input is something else."""
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_ROWS = re.compile(rb"(?=.*[\r\n])(?=.*[0-9])[\t\r\n -~]+", re.DOTALL)
 
 Read = Callable[[], bytes]
 """Waits for some bytes, and gives none at the end."""
@@ -33,15 +38,17 @@ class RawPipe:
         self.rate_hz, self.notes, self.header = rate_hz, list[str](), b""
         self.problem: str | None = None
         """What was wrong with the input, once it has ended."""
+        self._first = b""
+        while len(self._first) < _FIRST_BYTES and (more := read()):
+            self._first += more
+        self._check(self._first[:_FIRST_BYTES])
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Each is (channels, time)."""
-        data, size = self._read(), self._channels * self._dtype.itemsize
-        if container := _CONTAINERS.get(data[:4]):
-            raise PpoError(f"the input is a {container} file, not raw samples: use `sox -t raw`, or `ffmpeg -f s16le`")
+        data, size = self._first, self._channels * self._dtype.itemsize
         while True:
             whole = len(data) // size * size
-            yield np.frombuffer(data[:whole], self._dtype).reshape(-1, self._channels).T.astype(np.float64)
+            yield self._values(data[:whole]).reshape(-1, self._channels).T
             if not (more := self._read()):
                 break
             data = data[whole:] + more
@@ -53,6 +60,22 @@ class RawPipe:
             block = block.round().clip(np.iinfo(self._dtype).min, np.iinfo(self._dtype).max)
         return block.T.astype(self._dtype).tobytes()
 
+    @np.errstate(invalid="ignore")  # A signalling NaN is a gap like any other.
+    def _values(self, data: bytes) -> np.ndarray:
+        return np.frombuffer(data, self._dtype).astype(np.float64)
+
+    def _check(self, first: bytes) -> None:
+        if container := _CONTAINERS.get(first[:4]):
+            raise PpoError(f"the input is a {container} file, not raw samples: use `sox -t raw`, or `ffmpeg -f s16le`")
+        if len(first) < _FIRST_BYTES:
+            return
+        if _ROWS.fullmatch(first):
+            raise PpoError("the input is text, not raw samples: leave --format out")
+        sizes = abs(self._values(first))
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        if 4 * ((sizes < 1e-30) | (sizes > 1e30)).sum() > len(sizes):
+            raise PpoError("as floating-point numbers, the input makes no sense: check --format, which may be s16le")
+
 
 class TextPipe:
     """A table, made out from its first rows as a file's is. Only the channels' cells change."""
@@ -63,14 +86,13 @@ class TextPipe:
             self._data += more
         if not self._data.strip():
             raise PpoError("the input is empty")
+        if 20 * len(_CONTROL.findall(self._data)) > len(self._data):
+            raise PpoError("the input is not UTF-8 text: for raw samples, give --format")
         first = self._data.splitlines(keepends=True)
         with tempfile.TemporaryDirectory(prefix="ppo-") as folder:
             # A fixed number of whole rows, so that the result does not depend on how they arrive.
             (copy := Path(folder, "rows")).write_bytes(b"".join(first[: FIRST_ROWS - 1]))
-            try:
-                self._table = table = Text(_NAME, options, copy)
-            except PpoError as error:
-                raise PpoError(f"{error}. For raw samples, give --format") from error
+            self._table = table = Text(_NAME, options, copy)
         self.rate_hz, self.notes = table.info.rate_hz, list(table.info.notes)
         self.header, self._data = self._data[: table.layout.offset], self._data[table.layout.offset :]
         self.problem: str | None = None

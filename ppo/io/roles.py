@@ -80,7 +80,9 @@ class Roles:
         if timing.rate_hz is None or (self.stated and not (timing.rough and _about(timing.rate_hz, given))):
             return timing
         if options.rate_hz:
-            return Timing(breaks=timing.breaks)
+            differs = bool(self.unit_s) and not _about(timing.rate_hz, options.rate_hz)
+            note = f"--rate is used, though the time, if it is in seconds, gives {timing.rate_hz:.6g} Hz"
+            return Timing(None, timing.breaks, (note,) * differs)
         if self.unit_s:
             return replace(timing, notes=(*timing.notes, "time has no unit and is read as seconds: else give --rate"))
         return Timing(None, timing.breaks, ("time has no known unit: give --rate, or name the column as in 'time_ms'",))

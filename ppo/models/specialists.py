@@ -8,7 +8,7 @@ from torch import Tensor
 from ppo.models.adaptive.layout import Frames, Stages, as_one_band, in_bands
 from ppo.models.adaptive.model import Adaptive
 from ppo.models.adaptive.network import StageConfig
-from ppo.models.base import Distance, Model, each_channel, squared_error
+from ppo.models.base import Distance, Model, squared_error
 from ppo.models.live.layout import Layout
 from ppo.models.live.model import Live
 from ppo.models.losses import decibel_loss, spectral_loss
@@ -27,9 +27,8 @@ class _Specialist(Model):
         super().__init__(**self.fixed | settings)
         self.recipe = replace(self.recipe, mixed_precision=True, **self.steps)
 
-    @each_channel
     def loss(self, noisy: Tensor, target: Tensor, distance: Distance = squared_error) -> Tensor:
-        estimate = self(noisy)
+        estimate, target = self(noisy).flatten(0, -2), target.flatten(0, -2)
         return decibel_loss(distance(estimate, target)) + (spectral_loss(estimate, target) if self.is_heard else 0)
 
 

@@ -57,6 +57,13 @@ def test_a_spoilt_row_is_a_gap_that_is_kept_and_named():
     assert_allclose(np.array(result, float), np.delete(load("ecg-live")(signal_, 360), 200), atol=1e-5)
 
 
+@pytest.mark.parametrize("rate", [360, 500])
+def test_a_rate_that_the_time_column_contradicts_gets_a_note(rate):
+    pieces = iter([("time,I\n" + "".join(f"{n / 360:.6f},{SIGNAL[0, n]}\n" for n in range(720))).encode()])
+    pipe = TextPipe(lambda: next(pieces, b""), ReadOptions(rate_hz=rate))
+    assert pipe.rate_hz == rate and any("gives 360" in note for note in pipe.notes) == (rate != 360)
+
+
 @pytest.mark.parametrize(("name", "dtype"), [("s16le", "<i2"), ("S32", "<i4"), ("f32le", "<f4"), ("f64", "<f8")])
 def test_raw_samples_come_back_in_their_format(name, dtype):
     samples = (8000 * SIGNAL).astype(dtype)
@@ -82,7 +89,7 @@ def test_hum_is_removed_from_rows_of_text():
     noisy = SIGNAL[0] + np.sin(2 * np.pi * 50 / 360 * np.arange(720))
     text = "".join(f"{value}\n" for value in noisy)
     done = subprocess.run([*COMMAND, "--remove", "hum", "--rate", "360"], input=text, capture_output=True, text=True)
-    assert done.returncode == 0
+    assert done.returncode == 0 and "at 360 Hz" in done.stderr
     assert_allclose(np.array(done.stdout.split(), float), live_hum(360).push(noisy))
 
 
@@ -97,8 +104,14 @@ def test_hum_is_removed_from_rows_of_text():
         (b"0.5\n0.7\n" * 99, ["--remove", "hum"], "--rate"),
         (bytes(4000), ["--remove", "hum", "--rate", 500], "--format"),
         (b"RIFF" + bytes(99), ["--remove", "hum", "--rate", 500, "--format", "s16le"], "WAV file"),
-        (b"", ["--remove", "hum", "--format", "mp3"], "s16le"),
+        (b"", ["--remove", "hum", "--rate", 500, "--format", "mp3"], "s16le"),
+        (b"", ["--remove", "hum", "--format", "s16le"], "--rate"),
+        (np.random.default_rng(0).bytes(30_000), ["--remove", "hum", "--rate", 500], "not UTF-8 text"),
+        (b"0.5\n0.7\n" * 99, ["--remove", "hum", "--rate", 500, "--format", "s16le"], "is text"),
+        ((900 * SIGNAL).astype("<i2").tobytes(), ["--remove", "hum", "--rate", 500, "--format", "f32le"], "no sense"),
+        (b"ecg:512,b:256\n" * 99, ["--remove", "hum", "--rate", 500], "labels before its numbers"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_what_cannot_go_through_a_pipe_is_refused(ppo, tmp_path, monkeypatch, data, options, message):
     (tmp_path / "input").write_bytes(data)

@@ -70,4 +70,4 @@ def test_a_classical_filter_is_never_kept_in_place_of_a_live_one(ppo, folder):
     options = "--noise", "hum", "--rate", 360, "--latency", 10, "--epochs", 1, "--learning-rate", 1e-6
     assert "A classical filter" in ppo("train", folder, "-o", "run", *options).stdout
     assert ppo("best", "run", "-o", "best.safetensors").returncode == 0
-    assert load("run").latency == load("best.safetensors").latency == 2
+    assert load("run").latency == load("best.safetensors").latency == 3

@@ -59,7 +59,7 @@ class Live(Model):
         config = self.config
         self.layout = layout = config.layout or choose_layout(**_UNTUNED, width=config.width, depth=config.depth)
         self.network = LiveNetwork(layout, *((5, 4) if layout.waveform else (1, 1)))
-        self.framing, self.latency = Framing(layout.frame, layout.hop), layout.latency
+        self.framing, self.frame, self.latency = Framing(layout.frame, layout.hop), layout.frame, layout.latency
         # The offset is taken out before the level is measured, and both before a frame is attended to.
         past = 3 * layout.memory + layout.memory // 4 + 2 * sum(layout.dilations) + 2 * _RECENT_FRAMES
         self.reach = Reach(past * layout.hop + 2 * layout.frame, layout.latency, layout.hop)
@@ -143,7 +143,7 @@ class Live(Model):
             known = samples.isfinite()
             counted = torch.stack([samples.where(known, 0), known.to(samples.dtype)], 2)
             frames, known = framing.cut(counted, memory).unbind(2)
-            heeded = self._heeded(frames, known, memory)
+            heeded = self._heeded(frames.detach(), known, memory)
             offset = _moving_mean(counted.unflatten(1, (-1, self.hop)).mean(2), layout.memory, memory, heeded)
             frames = ((frames - offset) * known).float()  # only now, so that a large offset costs no precision
             sizes = torch.stack([frames.abs(), known.float()], 2).mean(3)
