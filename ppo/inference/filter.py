@@ -318,6 +318,11 @@ class Filter:
         takes_any_length = self.model.learns and not (self.window or self.latency)
         return takes_any_length and self.model.normalisation.unit == "signal" and min(self.margins) >= _LEAST_REACH
 
+    def _block_length_for(self, batch: Tensor) -> int:
+        if batch.is_cpu:
+            return self.block_length(batch[..., 0].numel())
+        return self._on_grid(max(_GPU_BLOCKS * self._block // batch[..., 0].numel(), self.block_length(1)))
+
     def _on_grid(self, length: int) -> int:
         stride = self.any_length.reach.stride
         return -(-length // stride) * stride
@@ -344,7 +349,7 @@ class Filter:
         """Cut a batch into groups of rows and those into blocks of time, and join what `process` makes of them."""
 
         def results(group: Tensor) -> Blocks:
-            return process(group.split(self.block_length(group[..., 0].numel() if group.is_cpu else 1), dim=-1))
+            return process(group.split(self._block_length_for(group), dim=-1))
 
         groups = self._groups(batch)
         if batch.requires_grad or len(groups) == 1 == -(-batch.shape[-1] // self.block_length(1)):
@@ -364,7 +369,7 @@ class Filter:
 
     def _run(self, normalised: Blocks, like: Tensor, length: float) -> Blocks:
         """Apply the model to blocks with the batch and the channels of `like`. Each gets its reach as margins."""
-        size = self.block_length(like[..., 0].numel() if like.is_cpu else 1)
+        size = self._block_length_for(like)
         pieces = with_margins(normalised, size, *self.margins)
         continues = self.continues_ends and length >= LEAST_LENGTH
         apply = partial(continued, self._apply, self.margins) if continues else self._apply

@@ -170,12 +170,17 @@ def _found(plugin: str, model_file: Path) -> str:
     raise PpoError(f"it needs the code in {name}: put that file beside the model file, or in the working folder")
 
 
+_DRAWS = (Tensor.normal_, Tensor.uniform_, torch.nn.init.uniform_, torch.nn.init.kaiming_uniform_)
+
+
 class _ShapesOnly(TorchFunctionMode):
     """Skip drawing and scaling initial weights: on the meta device, that takes a second to import a compiler."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (Tensor.mul, Tensor.div, Tensor.normal_) and args[0].is_meta and not isinstance(args[-1], Tensor):
+        if func in (Tensor.mul, Tensor.div) and args[0].is_meta and not isinstance(args[-1], Tensor):
             return args[0]
+        if func in _DRAWS and (drawn := (args or [kwargs["tensor"]])[0]).is_meta:
+            return drawn
         return (torch.empty if func is torch.randn else func)(*args, **kwargs or {})
 
 

@@ -54,7 +54,7 @@ def find_relations(samples: np.ndarray, changed: Sequence[int]) -> Relations | N
     count, length = samples.shape
     if not 1 < count <= MOST_CHANNELS or length < _SAMPLES_A_CHANNEL * count:
         return None
-    rows = samples[:, :: max(length // max(_LEAST_SAMPLES, 2 * _SAMPLES_A_CHANNEL * count), 1)].astype(np.float64)
+    rows = samples[:, :: _spacing(count, length)].astype(np.float64)
     channels = np.flatnonzero(np.isfinite(rows).mean(1) > 0.5)
     rows = rows[channels][:, np.isfinite(rows[channels]).all(0)]
     if rows.shape[1] < _SAMPLES_A_CHANNEL * count:
@@ -126,5 +126,10 @@ class RunningRelations:
         return results.view(after.shape)
 
 
+def _spacing(count: int, length: int) -> int:
+    """Of the samples that suffice to find relations."""
+    return max(length // max(_LEAST_SAMPLES, 2 * _SAMPLES_A_CHANNEL * count), 1)
+
+
 def _samples(rows: Tensor) -> np.ndarray:
-    return rows.detach().to("cpu", torch.promote_types(rows.dtype, torch.float32)).numpy()
+    return rows.detach()[:, :: _spacing(*rows.shape)].to("cpu", torch.promote_types(rows.dtype, torch.float32)).numpy()

@@ -11,15 +11,15 @@ from ppo.training.checkpoint import export_checkpoint
 from ppo.training.device import choose
 from ppo.training.module import Denoising
 from ppo.training.trial import run_trial
-from tests.signals import frozen, prepared, scores_by_calling
+from tests.signals import frozen, prepared, scores_by_calling, tones
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
-def first_trial(folder, model="ppo1", rate=1e-2, **training):
+def first_trial(folder, model="ppo1", rate=1e-2, recordings=None, **training):
     training = {"epochs": 6, "batch_size": 8 if model in ("default", "fast") else 48, "device": "cpu"} | training
     noise = {"kind": "white", "snr_db": 0}
-    run, dataset = prepared(folder, noises=noise, models=model, learning_rates=rate, training=training)
+    run, dataset = prepared(folder, recordings, noises=noise, models=model, learning_rates=rate, training=training)
     return run, run.study.grid()[0], dataset
 
 
@@ -44,7 +44,8 @@ def test_models_learn_and_the_file_holds_the_best_epoch(tmp_path, model, device)
 @pytest.mark.cuda
 @pytest.mark.parametrize("model", ["general", "ecg", "speech", "ecg-live"])
 def test_the_shipped_architectures_learn_on_a_gpu(tmp_path, model):
-    run, trial, _ = first_trial(tmp_path, model, rate=3e-3, epochs=3, batch_size=8, device="cuda")
+    pitches = tones(60, 1024)  # Models of this size learn a few pitches by heart.
+    run, trial, _ = first_trial(tmp_path, model, 3e-3, pitches, epochs=6, batch_size=8, device="cuda")
     record, history = run_trial(run, trial), run.trial(trial.id).history()
     assert record.state == "finished" and history[-1].train_loss < history[0].train_loss and record.val_snr_db > 3
 
