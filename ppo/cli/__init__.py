@@ -48,11 +48,16 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _skip_the_last_collection() -> None:
+    if "triton" not in sys.modules:  # Training imports it, and it reports each object that is left as a leak.
+        gc.freeze()
+
+
 def _tune_memory() -> None:
     """For the whole process, which only the command owns."""
     # Importing torch makes many lasting objects, which the collector would search again and again, and at exit.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collection)
     if sys.platform == "linux":
         # glibc would hand each block's arrays back to the system, and fault them in again for the next block.
         # Higher thresholds raise the peak memory by a quarter.

@@ -182,7 +182,7 @@ print(*sys.modules)
 def test_memory_is_flat_and_no_heavy_library_is_imported(denoise, tmp_path):
     save_filter(tmp_path / "model.safetensors", "fast")
     save_filter(tmp_path / "default.safetensors", "default")
-    for name, repeats in (("short.wav", 200), ("long.wav", 2200)):
+    for name, repeats in (("short.wav", 800), ("long.wav", 2800)):  # Both fill the queue of blocks.
         soundfile.write(name, np.tile(SIGNAL[0], repeats), int(RATE_HZ))
     done = subprocess.run([sys.executable, "-c", MEASURED, "short.wav", "long.wav"], capture_output=True, text=True)
     short_kb, long_kb = map(int, done.stderr.split())
