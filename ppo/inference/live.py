@@ -14,8 +14,8 @@ from ppo.inference.blocks import joined
 from ppo.inference.relations import RunningRelations
 
 MAX_CHANNELS = 4096
-_STEP_VALUES = 2**16
-"""A long block is cut into steps of about this many values, which stay in the processor's cache."""
+_STEP_VALUES, _STEP_HOPS = 2**16, 512
+"""A long block is cut into steps of at most about this size, which stay in the processor's cache."""
 
 
 class Stepper(Protocol):
@@ -101,7 +101,7 @@ class LiveStream:
     def _finished(self, inputs: Tensor) -> Any:
         hop = self._stepper.hop
         stop = inputs.shape[1] - (inputs.shape[1] - self._stepped) % hop
-        size, outputs = max(_STEP_VALUES // len(inputs) // hop, 16) * hop, []
+        size, outputs = max(min(_STEP_VALUES // hop, _STEP_HOPS) // len(inputs), 16) * hop, []
         with torch.set_grad_enabled(inputs.requires_grad):
             for start in range(self._stepped, stop, size):
                 output, self._state = self._stepper.step(inputs[:, start : min(start + size, stop)], self._state)

@@ -14,7 +14,7 @@ Stages = tuple[StageConfig | None, ...]
 
 _FRAMES = [2**power for power in range(4, 14)]
 _MOST_SAMPLES = 2**20
-_SHORTEST_TONAL_FRAME = 256
+SHORTEST_TONAL_FRAME = 256
 
 
 class Frames(NamedTuple):
@@ -52,6 +52,11 @@ def measure_frames(pairs: Sequence[Pair]) -> Frames:
     # Slow, large swings rule the norm even where sharp edges decide the error. The signal's slope shows the edges.
     if slope_norm[: sparsest + 1].min() < 0.8 * slope_norm[sparsest]:
         sparsest = slope_norm[: sparsest + 1].argmin()
+    # A steady rhythm makes beats sparse in very long frames too. Unlike a tone, they are less so in between.
+    if frames[sparsest] >= SHORTEST_TONAL_FRAME:
+        product, tonal = norm * slope_norm, frames.index(SHORTEST_TONAL_FRAME)
+        if product[:tonal].min() < min(0.97 * product[tonal : tonal + 2].min(), 2.5 * product[sparsest]):
+            sparsest = product[:tonal].argmin()
     return Frames(frames[int(sparsest)], frames[int(wiener_error.argmin())], frames[-1])
 
 
@@ -67,7 +72,7 @@ def choose_stages(frames: Frames) -> Stages:
     A tonal signal gets three frames near its sparsest. A transient one alternates short and long frames.
     """
     sparsest, wiener, longest = frames
-    if sparsest >= _SHORTEST_TONAL_FRAME:
+    if sparsest >= SHORTEST_TONAL_FRAME:
         return in_bands(min(2 * sparsest, 2 * longest)), None, in_bands(sparsest // 2), None, in_bands(sparsest)
     long = min(max(2 * wiener, 8 * sparsest), 2048, 2 * longest)
     short = as_one_band(sparsest) if sparsest <= 64 else in_bands(sparsest)

@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 
 from ppo.bases.stft import MAX_FRAME
 from ppo.errors import PpoError
+from ppo.models.adaptive.layout import SHORTEST_TONAL_FRAME
 from ppo.models.adaptive.network import MAX_LAYERS, MAX_WIDTH
 from ppo.settings import Strict
 
 BINS_PER_BAND = 8
-_SHORTEST_TONAL_FRAME, _MOST_HOPS_A_FRAME = 128, 8
+_SHORTEST_MASKED_FRAME, _MOST_HOPS_A_FRAME = 128, 8
 _MOST_TEMPO_ERROR = 0.15
 """Training varies the speed by more than this."""
 
@@ -74,7 +75,7 @@ def choose_layout(sparsest: int, latency: int, width: int | None, depth: int | N
     """For a signal that is sparsest in frames of this length, and a latency of at least one sample."""
     hop = min(sparsest // 2, (latency + 1) // 2)
     frame = min(sparsest, 1 << (_MOST_HOPS_A_FRAME * hop).bit_length() - 1)
-    if waveform := frame < _SHORTEST_TONAL_FRAME:
+    if waveform := sparsest < SHORTEST_TONAL_FRAME or frame < _SHORTEST_MASKED_FRAME:
         # Short hops let a sample see further ahead on average. Of a few, take the one that wastes least latency.
         longest = max(min(sparsest // 4, 16, (latency + 1) // 4), min(8, (latency + 1) // 4), 1)
         hop = min(range(longest, longest + longest // 4 + 1), key=lambda hop: (latency + 1) % hop)
