@@ -73,8 +73,10 @@ def ecg(mitdb: Path, nstdb: Path) -> None:
     show("ecg-live", ppo.load("ecg-live"))
     with tempfile.TemporaryDirectory() as folder:
         seen = write_seen_noise(nstdb, Path(folder))
-        denoiser = ppo.Denoiser(seen, 0, latency=250, rate=RATE_HZ, minutes=4.2, start=None)
-        show("250 ms, from new weights", denoiser.fit(train).filter_)
+        for label, start in (("from new weights", None), ("by default", "auto")):
+            denoiser = ppo.Denoiser(seen, 0, latency=250, rate=RATE_HZ, minutes=4.5, start=start)
+            took = seconds(partial(denoiser.fit, train))
+            show(f"250 ms, {label}, {took:.0f} s", denoiser.filter_)
 
 
 def gtcrn_steps(session: TimedSession, noisy: np.ndarray) -> np.ndarray:

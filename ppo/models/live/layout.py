@@ -76,8 +76,9 @@ def choose_layout(sparsest: int, latency: int, width: int | None, depth: int | N
     hop = min(sparsest // 2, (latency + 1) // 2)
     frame = min(sparsest, 1 << (_MOST_HOPS_A_FRAME * hop).bit_length() - 1)
     if waveform := sparsest < SHORTEST_TONAL_FRAME or frame < _SHORTEST_MASKED_FRAME:
-        # Short hops let a sample see further ahead on average. Of a few, take the one that wastes least latency.
-        longest = max(min(sparsest // 4, 16, (latency + 1) // 4), min(8, (latency + 1) // 4), 1)
+        # Long hops learn sooner and remember more wander, and short ones let a sample see further ahead on average.
+        # Of a few, take the one that wastes least latency.
+        longest = max(min(sparsest // 2, 32, (latency + 1) // 3), 1)
         hop = min(range(longest, longest + longest // 4 + 1), key=lambda hop: (latency + 1) % hop)
         frame = max(2 * hop, 16)
     cycle, usual_depth, usual_width = ((1, 2, 4, 8, 16), 7, 64) if waveform else ((1, 2, 4), 4, 32)
