@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from ppo import errors
 from ppo.errors import PpoError
 from ppo.io.fills import Fills
 
@@ -250,7 +251,8 @@ def pick(path: Path, names: Sequence[str], wanted: Sequence[str | int] | None) -
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """In quotes, since a file's names may hold commas."""
+    return errors.listed([repr(name) for name in names], most)
 
 
 def in_ascii(text: str) -> str:

@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import torch
+from torch import Tensor
 
 from ppo.data.dataset import Dataset
 from ppo.data.frozen import Frozen, frozen_set, thinned, training_examples
 from ppo.data.objectives import Objective
 from ppo.models.base import Examples, Model, Pair, Recipe
+from ppo.models.live.model import Live
 from ppo.models.normalisation import Normalisation, RecordingLevel
 from ppo.models.offset import fit_offset
 from ppo.runs.records import Ending
@@ -57,7 +59,10 @@ class Job:
         """The model with its normalisation, and all else that gradient descent does not learn, chosen from the data."""
         normalisation: Normalisation = model.normalisation
         # A warm start that removes offsets keeps that habit only if this data bears it out.
-        if self.scaling == "level" and (self.objective.noise_may_hold_offset or not normalisation.keeps_offset):
+        fits_offset = self.scaling == "level" and (
+            self.objective.noise_may_hold_offset or not normalisation.keeps_offset
+        )
+        if fits_offset:
             normalisation = replace(self._offset_rule(model.learns), unit=normalisation.unit)
         elif self.scaling != normalisation.kind:
             normalisation = self.dataset.scaler(self.scaling) or RecordingLevel()
@@ -66,6 +71,9 @@ class Job:
         elif type(model).tuned is not Model.tuned:
             train, validation = (_as_seen(side, normalisation) for side in (self.examples, self.held_out()))
             model = model.tuned(Examples(train, validation, self.dataset.rate_hz))
+        if fits_offset and isinstance(model, Live):  # Its offset is a moving average, which slow noise is part of.
+            rule = self._offset_rule(False, model.layout.memory * model.hop)
+            normalisation = normalisation if rule.offset_gain else rule  # A true offset is never merely shrunk.
         model.normalisation = normalisation
         return model
 
@@ -106,8 +114,14 @@ class Job:
         recipe = replace(model.recipe, **cast(Any, {name: value for name, value in given.items() if value}))
         return recipe, NoisyData(self.dataset, self.objective, model, recipe, self.seed, self.compute_for(model).device)
 
-    def _offset_rule(self, learns: bool) -> RecordingLevel:
-        pairs = [(batch.in_own_units(batch.noisy), batch.in_own_units(batch.clean)) for batch in self.examples]
+    def _offset_rule(self, learns: bool, span: int | None = None) -> RecordingLevel:
+        """For offsets that are measured over `span` samples, by default over all."""
+
+        def pieces(rows: Tensor) -> Tensor:
+            length = min(span or rows.shape[-1], rows.shape[-1])
+            return rows.unfold(-1, length, length)
+
+        pairs = [(pieces(one.in_own_units(one.noisy)), pieces(one.in_own_units(one.clean))) for one in self.examples]
         return fit_offset(pairs, len({group for batch in self.examples for group in batch.groups}), learns)
 
 

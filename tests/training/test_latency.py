@@ -29,6 +29,16 @@ def test_a_denoiser_with_a_latency_learns_and_its_file_is_live(tmp_path):
     assert snr_db(np.hstack([live.push(noisy), live.flush()]), CLEAN[8:]) > 5
 
 
+@pytest.mark.parametrize(("own_offsets", "gain"), [(0, 0), (3, 1)])
+def test_slow_wander_does_not_pass_as_an_offset_unless_the_signals_have_one(tmp_path, own_offsets, gain):
+    """The wander has no mean over a recording, but has one over the filter's memory."""
+    write_signal(tmp_path / "wander.wav", np.sin(np.arange(400_000) * (2 * np.pi / 9000)) / 2, 360)
+    clean = np.stack([heartbeats(100, seed=seed) for seed in range(8)])
+    clean = (clean - clean.mean(1, keepdims=True)) / clean.std() + own_offsets * white((8, 1))
+    denoiser = Denoiser(tmp_path / "wander.wav", 0, latency=100, rate=360, minutes=0.01, start=None).fit(clean)
+    assert denoiser.filter_.model.normalisation.offset_gain == gain
+
+
 def test_a_shipped_start_is_brought_to_the_rate():
     filter_ = Denoiser(latency=250, rate=500, epochs=1, start="ecg-live").fit(CLEAN).filter_
     assert (filter_.rate_hz, filter_.latency, filter_.provenance["from"]) == (500, 119, "ecg-live")

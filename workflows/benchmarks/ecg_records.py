@@ -28,7 +28,8 @@ def unseen_noise(folder: Path, rate_hz: float) -> dict[str, np.ndarray]:
     return {kind: soxr.resample(noise.T.astype(np.float64), 360, rate_hz).T for kind, noise in records.items()}
 
 
-def write_seen_noise(folder: Path, out: Path) -> Path:
+def write_seen_noise(folder: Path, parent: Path) -> Path:
+    (out := parent / "seen").mkdir()  # The name seeds the draws of the noise.
     for kind in NOISES:
         write_signal(out / f"{kind}.wav", open_signal(folder / f"{kind}.hea").read()[:, : SEEN_MINUTES * 60 * 360], 360)
     return out
