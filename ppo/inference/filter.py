@@ -316,7 +316,8 @@ class Filter:
     def continues_ends(self) -> bool:
         """Whether the ends of a drifting recording are continued, since the model would pad them with the mean."""
         takes_any_length = self.model.learns and not (self.window or self.latency)
-        return takes_any_length and self.model.normalisation.unit == "signal" and min(self.margins) >= _LEAST_REACH
+        may_drift = self.model.meets_drift and self.model.normalisation.unit == "signal"
+        return takes_any_length and may_drift and min(self.margins) >= _LEAST_REACH
 
     def _block_length_for(self, batch: Tensor) -> int:
         if batch.is_cpu:

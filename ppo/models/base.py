@@ -90,6 +90,8 @@ class Model(nn.Module):
     study_keys: ClassVar[tuple[str, ...]] = ()
     """The fields of `Config` that a study may set."""
 
+    meets_drift: ClassVar[bool] = True
+    """Whether its signals may drift, so that a filter continues their ends."""
     scale_equivariant: ClassVar[bool] = False
     """Whether scaling the input scales the output alike. Training then need not match the input's level."""
 

@@ -68,6 +68,7 @@ class Speech(_Offline):
     fixed: ClassVar[dict[str, Any]] = {"weights": "complex"}
     steps: ClassVar[dict[str, Any]] = {"crop": 32_768, "batch_size": 4, "learning_rate": 0.007, "hard_cases": 0.06}
     is_heard = True
+    meets_drift = False  # Rumble would pass for it, and double the time that a short take needs.
     error_margin = 1.5  # What other readers need, whose clean recordings hold more noise of their own.
 
 
