@@ -20,7 +20,7 @@ from scipy.signal import butter, filtfilt, iirnotch, sosfiltfilt
 
 from ppo.io import open_signal
 
-RATE_HZ, SCENES, SCENE_LENGTH = 360, 12_000, 20_480
+RATE_HZ, SCENES, SCENE_LENGTH = 360, 2000, 20_480
 MITDB_PEOPLE = (100, 101, 104, 105, 107, 113, 114, 116, 117, 121, 122, 200, 205, 207, 210, 212, 213, 215, 217, 221, 222)
 MITDB_PEOPLE += (231, 232)
 PIECE, PIECES_A_LEAD = 20 * RATE_HZ, 16

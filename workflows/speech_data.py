@@ -17,7 +17,7 @@ from noise_scenes import coloured, excerpt, hum, mixture, save, swelling, write_
 from numpy.random import Generator
 from scipy.signal import butter, fftconvolve, sosfiltfilt
 
-RATE_HZ, SCENES, SCENE_LENGTH = 16_000, 4800, 102_400
+RATE_HZ, SCENES, SCENE_LENGTH = 16_000, 1600, 102_400
 Sources = dict[str, list[np.ndarray]]
 
 

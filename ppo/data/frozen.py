@@ -87,11 +87,13 @@ def thinned(batches: Iterable[Frozen], most_samples: int) -> list[Frozen]:
         by_position = batch.scale.ndim == 1
         length = whole if by_position else min(max(int(share * whole), _LEAST_THINNED), whole)
         step = max(round(length / whole / share), 1)
-        names = (
+        groups, recordings = (
             np.reshape(column, (-1, channels))[::step].ravel().tolist() for column in (batch.groups, batch.recordings)
         )
         units = (side if by_position else side[::step] for side in (batch.center, batch.scale))
-        parts.append(Frozen(batch.noisy[::step, :, :length], batch.clean[::step, :, :length], *names, *units))
+        parts.append(
+            Frozen(batch.noisy[::step, :, :length], batch.clean[::step, :, :length], groups, recordings, *units)
+        )
     return parts
 
 

@@ -45,7 +45,7 @@ def melody(instrument: Instrument, seconds: float, seed: int) -> np.ndarray:
         step = np.clip(step + random.choice([-2, -1, 1, 2]), 0, len(SCALE) - 1)
         note = _note(instrument, tonic_hz * 2 ** (SCALE[step] / 12), random.choice([0.25, 0.5, 0.75]), random)
         signal[start : start + len(note)] = note[: len(signal) - start]
-        start += len(note) + random.choice([0, RATE_HZ // 4], p=[0.85, 0.15])
+        start += len(note) + int(random.choice([0, RATE_HZ // 4], p=[0.85, 0.15]))
     return (0.5 * signal / np.abs(signal).max()).astype(np.float32)
 
 

@@ -5,6 +5,7 @@ steps before and after the model are traced apart, and the three graphs are join
 """
 
 from dataclasses import replace
+from typing import cast
 
 import onnx
 import torch
@@ -34,8 +35,9 @@ class _Before(nn.Module):
         wide, places = self.filter.normalise(rows, level), torch.arange(length)
         if self.filter.continues_ends:
             (past, future), is_long = self.filter.margins, places[-1] + 1 >= LEAST_LENGTH
+            lacking = cast(int, torch.sym_max(LEAST_LENGTH - length, 0))
             first, last = (
-                continuation(pad(side, (torch.sym_max(LEAST_LENGTH - length, 0), 0)), margin, min(past, future))
+                continuation(pad(side, (lacking, 0)), margin, min(past, future))
                 for side, margin in ((wide.flip(-1), past), (wide, future))
             )
             starts, ends = ((side.abs().sum() > 0) & is_long for side in (first, last))

@@ -11,19 +11,19 @@ ecg:
     University (Kalyakulina et al.) databases, and noise of its MIT-BIH Noise Stress Test Database (Moody, Muldrow, Mark).
     All are under ODC-By 1.0.
   Scores: >-
-    14.9 dB output SNR at 0 dB, on 14 other people in later noise. The best tuned classical filter gives 10.1 and
+    15.0 dB output SNR at 0 dB, on 14 other people in later noise. The best tuned classical filter gives 10.2 and
     NeuroKit2 8.7. The QRS keeps 99% of its height.
   Fails: >-
-    Strong, rhythmic electrode motion can pass for wide beats, even where there is no ECG. At 0 dB, one ectopic beat in 20
-    loses over half its height, and the ST level errs by 50 microvolts. It has not been validated for diagnosis.
+    Strong, rhythmic electrode motion can pass for wide beats, even where there is no ECG. At 0 dB, one ectopic beat in 16
+    loses over half its height, and the ST level errs by 47 microvolts. It has not been validated for diagnosis.
 speech:
   Removes: Background noise from one near voice, at 8,000 to 384,000 Hz.
   Data: >-
     52 minutes by 251 readers of LibriSpeech (Panayotov, Chen, Povey, Khudanpur; CC BY 4.0). The noise is from ESC-10
     (Piczak; CC BY), four field recordings (Falcet, stephan, ezwa, Lisa Redfern; CC0 or public domain), babble and generated sounds.
   Scores: >-
-    SI-SDR 18.1 dB and PESQ 2.66 on 29 pairs of VoiceBank-DEMAND. DTLN gives 16.3 and 2.53, UL-UNAS 16.1 and 2.53, and
-    GTCRN 14.6 and 2.56.
+    SI-SDR 18.4 dB and PESQ 2.70 on 28 pairs of VoiceBank-DEMAND. DTLN gives 16.6 and 2.56, UL-UNAS 16.5 and 2.56, and
+    GTCRN 14.9 and 2.60.
   Fails: >-
     It removes music and animal sounds, and was not trained to remove echo or a second near voice. It has heard only read
     English. Noise above 8 kHz is only turned down while the band below is.

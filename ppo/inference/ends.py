@@ -5,6 +5,7 @@ meet a step there, so the signal is continued instead.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -56,6 +57,6 @@ def continuation(signal: Tensor, length: int, reach: int) -> Tensor:
     distance = rest.mean(-1, keepdim=True).abs() / rest.std(-1, keepdim=True).clamp_min(1e-12)
     share = ((distance - _FAR) / (_VERY_FAR - _FAR)).clamp(0, 1).amax(-2, keepdim=True)
     ahead = torch.arange(1, length + 1, device=signal.device)
-    period = 2 * (torch.sym_min(reach, signal.shape[-1]) - 1)
+    period = 2 * (cast(int, torch.sym_min(reach, signal.shape[-1])) - 1)
     back = torch.minimum(ahead % period, period - ahead % period)
     return share * (signal[..., signal.shape[-1] - 1 - back] + slope * (back + ahead))

@@ -125,7 +125,7 @@ class Text(Source):
             spaces = self._double_spaced or layout.separator == " "
             sure = filled & ~spoilt
             gap = ~filled & ~spoilt & (cells.counts > max(roles.channels)) & ~(spaces & (cells.counts == 1))
-            for row in np.flatnonzero(gap)[::-1][:MAX_FOOTER_ROWS]:
+            for row in np.flatnonzero(gap)[::-1][:MAX_FOOTER_ROWS].tolist():
                 sure[row] = any(cells.row(row)[index] for index in roles.channels)  # Spelled out, as NaN.
             bad = spoilt
         else:
@@ -136,7 +136,7 @@ class Text(Source):
         if layout.remarks:
             data = ~pc.is_in(cells.column(0), pa.array(layout.remarks)).to_numpy(zero_copy_only=False)
             sure, gap, bad = sure & data, gap & sure & data, bad & data
-        for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS]:
+        for row in np.flatnonzero(bad & ~sure)[: 100 * MAX_FOOTER_ROWS].tolist():
             bad[row] = not self._is_remark(cells.row(row))
         return Rows(cells, first, values, times, sure, gap & ~spoilt, bad)
 
@@ -164,7 +164,7 @@ class Text(Source):
             sure, bad = np.flatnonzero(rows.sure), np.flatnonzero(rows.bad)
             if len(bad) and not complaint:
                 row = rows.first + bad[0]
-                complaint = (row, PpoError(f"{self._path}, line {row + 1}: {self._complaint(rows, bad[0])}"))
+                complaint = (row, PpoError(f"{self._path}, line {row + 1}: {self._complaint(rows, int(bad[0]))}"))
             footer += len(bad)
             counted = np.flatnonzero(rows.sure | rows.gap)
             pending += len(counted)

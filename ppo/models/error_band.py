@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -57,12 +58,15 @@ class ErrorBand(nn.Module):
                 optimiser.step()
         band.requires_grad_(False)
         features, errors = _observations(validation)
-        band.network[-1].bias += (errors - band.network(features)).quantile(COVERAGE)
+        band._shift((errors - band.network(features)).quantile(COVERAGE))
         return band
 
     def widened(self, factor: float) -> "ErrorBand":
-        self.network[-1].bias += math.log(factor)
+        self._shift(math.log(factor))
         return self
+
+    def _shift(self, log_factor: Tensor | float) -> None:
+        cast(nn.Linear, self.network[-1]).bias.add_(log_factor)
 
 
 def _features(noisy: Tensor, output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
