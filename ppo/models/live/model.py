@@ -149,7 +149,8 @@ class Live(Model):
             sizes = torch.stack([frames.abs(), known.float()], 2).mean(3)
             level = _moving_mean(sizes, layout.memory, memory, heeded) + _LEAST_LEVEL
             coefficients = framing.analysis(frames)
-            unit = (level / layout.bins**0.5 / 2**0.5)[..., None]  # White noise then has about unit power.
+            to_unit = (2 * layout.bins) ** -0.5  # White noise then has about unit power.
+            unit = (to_unit * level)[..., None]
             features = self._features(pad(coefficients, (0, 0, 0, layout.bins - coefficients.shape[2])) / unit)
         mask, *others = self.network(features, memory)
         with torch.autocast(samples.device.type, enabled=False):
@@ -160,8 +161,8 @@ class Live(Model):
             after = before * torch.cat([mask, top], 2)[..., : before.shape[2], None]
             if others:
                 turn, *added = (pad(_UNBOUNDED_SCALE * output, (0, more)) for output in others)
-                recent = _MOST_FALL * _moving_mean(sizes, _RECENT_FRAMES, memory) / level
-                unit = memory.delayed(unit, layout.lookahead).minimum(unit * recent[..., None])
+                recent = _MOST_FALL * _moving_mean(sizes, _RECENT_FRAMES, memory)
+                unit = memory.delayed(unit, layout.lookahead).minimum(to_unit * recent[..., None])
                 real, imaginary = before.unbind(3)
                 after = after + torch.stack([-imaginary * turn, real * turn], 3) + torch.stack(added, 3) * unit
             ends = framing.synthesis(after).to(samples.dtype)
