@@ -29,7 +29,7 @@ def rate_ratio(own_hz: float | None, usual: tuple[float, float] | None, rate: fl
         if rate is None:
             raise PpoError(f"{takes}, and must be told the signal's: pass --rate (rate=)")
         if not usual[0] <= round(rate) <= usual[1]:
-            raise PpoError(f"{takes}, and the signal is at {rate:.9g} Hz: check the rate, or use `general`")
+            raise PpoError(f"{takes}, and the signal is at {rate:,.9g} Hz: check the rate, or use the filter `general`")
     if rate is None or own_hz is None or same_rate(rate, own_hz):
         return 1.0
     rates = f"the filter was trained at {own_hz:.9g} Hz and the signal is at {rate:.9g} Hz"
